@@ -1,0 +1,63 @@
+"""Running a user's function, and reading what it returns."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from openapi_mcp.jsontext import dumps
+from openapi_mcp.lazy import asyncio
+from openapi_mcp.primitives.context import Context
+from openapi_mcp.primitives.result import Result, is_block, resource_contents, text_block
+
+_RESULT_KEYS = {"content", "structuredContent", "isError", "is_error", "_meta"}
+
+
+async def invoke(function: Callable[..., Any], context: Context, /, *args: Any, **kw: Any) -> Any:
+    """Await an async function; run any other off the event loop."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kw)
+    if context.notify:
+        loop = asyncio.get_running_loop()
+        context.notify = partial(loop.call_soon_threadsafe, context.notify)  # type: ignore[assignment]
+    value = await asyncio.to_thread(function, *args, **kw)
+    return await value if inspect.isawaitable(value) else value
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON's own types: dataclasses, pydantic models, dates and sets included."""
+    return msgspec.to_builtins(value, enc_hook=_dumped, str_keys=True)
+
+
+def explicit_result(value: Any) -> Result | None:
+    """The result for content blocks or `{"content": [...]}`; None for an ordinary value."""
+    if isinstance(value, list) and value and all(map(is_block, value)):
+        return Result(value)
+    if is_block(value):
+        return Result([value])
+    if isinstance(value, dict) and value.keys() <= _RESULT_KEYS:
+        content = value.get("content")
+        if isinstance(content, list) and all(map(is_block, content)):
+            failed = value.get("isError") or value.get("is_error")
+            return Result(content, value.get("structuredContent"), "error" if failed else "ok")
+    return None
+
+
+def result_of(value: Any) -> Result:
+    if isinstance(value, bytes):
+        held = resource_contents("result:bytes", value, "application/octet-stream")
+        return Result([{"type": "resource", "resource": held}])
+    value = plain(value)
+    if value is None or isinstance(value, str):
+        return Result([] if value is None else [text_block(value)])
+    structured = value if isinstance(value, dict) else {"result": value}
+    return explicit_result(value) or Result([text_block(dumps(value))], structured)
+
+
+def _dumped(value: Any) -> Any:
+    if not hasattr(value, "model_dump"):
+        raise TypeError(f"a handler returned {type(value).__name__}, which has no JSON form")
+    is_mcp_type = type(value).__module__.startswith("mcp")
+    return value.model_dump(mode="json", by_alias=True, exclude_none=is_mcp_type)
