@@ -112,6 +112,12 @@ class Operation(Struct, frozen=True, kw_only=True):
             text = f"{self.summary}\n\n{self.description}".rstrip()
         return f"Deprecated. {text}" if self.deprecated else text
 
+    def original_names(self) -> dict[str, str]:
+        """Each argument, with the name that the document gives it."""
+        names = {name: name for name in self.schema["properties"]}
+        names |= (self.body and self.body.fields) or {}
+        return names | {name: wire.name for name, wire in self.parameters.items()}
+
 
 class Catalogue(Struct, frozen=True, kw_only=True):
     title: str = ""
@@ -148,20 +154,27 @@ def operations_of(catalogues: Iterable[Catalogue]) -> list[Operation]:
     return [operation for catalogue in catalogues for operation in catalogue.operations]
 
 
-def selected(catalogues: Sequence[Catalogue], settings: Settings) -> list[Catalogue]:
-    """The catalogues without what `include`, `exclude` and `read_only` filter out."""
+def kept_names(everything: Iterable[Labels], settings: Settings) -> set[str]:
+    """The tools that `include`, `exclude` and `read_only` let through."""
     include, exclude = Rules(settings.include), Rules(settings.exclude)
-    if not (include or exclude or settings.read_only):
-        return list(catalogues)
-    everything = [operation.labels for operation in operations_of(catalogues)]
-    include.require_matches("--include", everything)
-    exclude.require_matches("--exclude", everything)
-    kept = {
+    return {
         labels.name
         for labels in everything
         if (not include or include.match(labels)) and not exclude.match(labels)
         if labels.effect == "read" or not settings.read_only
     }
+
+
+def selected(
+    catalogues: Sequence[Catalogue], settings: Settings, others: Sequence[Labels] = ()
+) -> list[Catalogue]:
+    """The catalogues without what is filtered out. A rule may be meant for one of `others`."""
+    if not (settings.include or settings.exclude or settings.read_only):
+        return list(catalogues)
+    everything = [*others, *(operation.labels for operation in operations_of(catalogues))]
+    Rules(settings.include).require_matches("--include", everything)
+    Rules(settings.exclude).require_matches("--exclude", everything)
+    kept = kept_names(everything, settings)
     return [
         replace(one, operations=tuple(item for item in one.operations if item.name in kept))
         for one in catalogues

@@ -9,7 +9,7 @@ _LARGEST_EXPONENT = 4000  # 1e999999999 is short to write and slow to compute wi
 _EXACT_FLOATS_END = 2.0**53
 
 
-def _number(text: str) -> float | Decimal:
+def number(text: str) -> float | Decimal:
     """A float where one holds the number exactly, and otherwise a Decimal."""
     value = float(text)
     if len(text) < 16 and 1e-300 < abs(value) < _EXACT_FLOATS_END:
@@ -20,7 +20,7 @@ def _number(text: str) -> float | Decimal:
     return value if abs(value) < _EXACT_FLOATS_END and Decimal(repr(value)) == exact else exact
 
 
-decode = msgspec.json.Decoder(float_hook=_number).decode
+decode = msgspec.json.Decoder(float_hook=number).decode
 encode = msgspec.json.Encoder(decimal_format="number").encode
 canonical = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from typing import Any
 
@@ -38,29 +38,73 @@ _NOT_FROM_VARIABLES = {*_SECTIONS, "format"}
 _CREDENTIAL_OPTIONS = ("header", "document_header", "forward_header", "auth")
 
 
-def resolve(given: Mapping[str, Any]) -> Settings:
+def resolve(
+    given: Mapping[str, Any], defaults: Mapping[str, Any] = {}, prefixes: Collection[str] = ()
+) -> Settings:
     """The settings for options as a user gives them, `config` among them."""
-    found = resolve_servers(given)
+    found = resolve_servers(given, defaults, prefixes)
     if len(found) > 1:
         raise ConfigError("this config file describes several servers: run it with `serve`")
     return found[0]
 
 
-def resolve_servers(given: Mapping[str, Any]) -> list[Settings]:
+def resolve_servers(
+    given: Mapping[str, Any], defaults: Mapping[str, Any] = {}, prefixes: Collection[str] = ()
+) -> list[Settings]:
     """One Settings for each `[servers.NAME]` of the config file, or else just one."""
-    own = given_options(given)
-    config = own.pop("config", None) or os.environ.get("OPENAPI_MCP_CONFIG")
+    config = given.get("config") or os.environ.get("OPENAPI_MCP_CONFIG")
     shared = expand(read_config(config)) if config else {}
     tables = shared.pop("servers", None) or {"": {}}
-    for name in own.keys() & {"header", "document_header"}:
-        own[name] = expand(own[name])
+    own = own_options(given, [*prefixes, *shared.get("apis", ())])
+    for table in (own, *own.get("apis", {}).values()):
+        table |= {
+            name: expand(table[name]) for name in table.keys() & {"header", "document_header"}
+        }
     found = []
     for name, table in tables.items():
-        defaults = {"path": f"/{name}/mcp"} if name else {}
-        found.append(to_settings(merge(defaults, shared, table, _from_variables(), own)))
+        path = {"path": f"/{name}/mcp"} if name else {}
+        layers = expand(dict(defaults)), path, shared, table, _from_variables(), own
+        found.append(to_settings(merge(*layers)))
     if len({settings.path for settings in found}) < len(found):
         raise ConfigError(f"{config}: two servers have the same path")
     return found
+
+
+def own_options(given: Mapping[str, Any], prefixes: Collection[str] = ()) -> Options:
+    """Flags or keywords in the config file's shape. `PREFIX=VALUE` goes to that document."""
+    options = {name: one for name, one in given.items() if one is not None and name != "config"}
+    apis = _documents(_listed(options.pop("spec", [])), options)
+    for name in options.keys() & ApiSettings.__struct_encode_fields__:
+        if isinstance(options[name], dict):
+            continue
+        by_prefix: dict[str, list[str]] = {}
+        for value in _listed(options.pop(name)):
+            prefix, rest = _split_prefix(value)
+            tied = prefix and prefix in (*apis, *prefixes) and (name != "set" or "=" in rest)
+            by_prefix.setdefault(prefix if tied else "", []).append(rest if tied else value)
+        for prefix, values in by_prefix.items():
+            table = apis.setdefault(prefix, {}) if prefix else options
+            table[name] = values[-1] if _DEFAULTS[name] == "" else values
+    return merge(given_options(options), given_options({"apis": apis}) if apis else {})
+
+
+def _documents(specs: list[str], options: Options) -> dict[str, Options]:
+    """A table for each of several documents. A lone one with no prefix goes into `options`."""
+    named = [("", spec) if os.path.exists(spec) else _split_prefix(spec) for spec in specs]
+    if len(named) == 1 and not named[0][0]:
+        options["spec"] = specs[0]
+        return {}
+    apis: dict[str, Options] = {}
+    for prefix, spec in named:
+        prefix = prefix or os.path.splitext(os.path.basename(spec.partition("?")[0]))[0]
+        if not prefix or prefix in apis:
+            raise ConfigError(f"two documents have the prefix {prefix!r}: name them PREFIX=SPEC")
+        apis[prefix] = {"spec": spec}
+    return apis
+
+
+def _listed(value: Any) -> list[str]:
+    return [str(one) for one in (value if isinstance(value, list | tuple) else [value])]
 
 
 def given_options(given: Mapping[str, Any]) -> Options:
@@ -139,7 +183,7 @@ def to_settings(options: Options) -> Settings:
     return settings
 
 
-def split_prefix(text: str) -> tuple[str, str]:
+def _split_prefix(text: str) -> tuple[str, str]:
     """`PREFIX=VALUE` as its parts. Without a prefix, the first is empty."""
     tied = _TIED.fullmatch(text)
     return (tied[1], tied[2]) if tied else ("", text)

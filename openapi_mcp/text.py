@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SECRET_WORDS = frozenset({"key", "apikey", "token", "secret", "password", "signature", "auth"})
 HTTP_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 HEADER_BREAKERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -12,6 +13,10 @@ HEADER_BREAKERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 def words(text: str) -> list[str]:
     """The lower-case words of prose, or of a name in any casing."""
     return [word.lower() for word in _WORD.findall(text)]
+
+
+def names_secret(name: str) -> bool:
+    return not _SECRET_WORDS.isdisjoint(words(name))
 
 
 def nearest(name: str, known: Iterable[str], count: int = 3) -> list[str]:

@@ -43,7 +43,8 @@ class _Compiler:
         document = self._document
         overrides = [self._overrides(route) for route in document.routes]
         names = tool_names(document.routes, [one.get("name", "") for one in overrides], prefix)
-        routes, operations = {}, []
+        routes: dict[str, Route] = {}
+        operations = []
         for name, route, override in zip(names, document.routes, overrides, strict=True):
             if not override.get("hidden") and self._is_free(name, route, routes):
                 routes[name] = route

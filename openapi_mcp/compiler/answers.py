@@ -87,9 +87,11 @@ def output_schema(route: Route, normalizer: Normalizer) -> Schema | None:
         return None
     forms = [normalizer.schema(one.schema, one.schema_at) for one in medias if one]
     distinct = [form for index, form in enumerate(forms) if form not in forms[:index]]
-    if not distinct or any(one is None and a.content for one, a in zip(medias, route.answers)):  # noqa: B905
+    if not distinct or any(
+        one is None and a.content for one, a in zip(medias, route.answers, strict=True)
+    ):
         return None
-    schema = normalizer.opened(distinct[0]) if len(distinct) == 1 else {"anyOf": distinct}
+    schema: Schema = normalizer.opened(distinct[0]) if len(distinct) == 1 else {"anyOf": distinct}
     fields = schema.get("properties", {})
     is_object = own_types(schema) - {"null"} == {"object"} or (fields and "type" not in schema)
     if is_object and "anyOf" not in schema and "_response" not in fields:

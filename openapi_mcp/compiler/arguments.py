@@ -38,7 +38,7 @@ class ArgumentCompiler:
         self._normalizer = normalizer
         self._bodies = BodyCompiler(document.references, normalizer)
         self._schemas: dict[int, Schema] = {}
-        self._keys = {
+        self._keys: dict[tuple[str, str], str] = {
             (scheme.location, _folded(scheme.location, scheme.name)): name
             for name, scheme in document.schemes.items()
         }

@@ -22,7 +22,7 @@ _PLAIN_PATTERN = re.compile(
     r"(?:[*+?]|\{\d{1,3}\})?)*+\$?"
 )
 """Patterns so simple that loading the validator to try them would be wasted time."""
-_PATTERN_PARTS = re.compile(r"\\p\{\w+\}|\\.|\[(?:\\.|[^\]\\])*\]|\{\d+(?:,\d*)?\}|[{}]")
+_PATTERN_PARTS = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]")
 
 
 def _number(value: Any) -> Any:

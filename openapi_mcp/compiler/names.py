@@ -16,13 +16,17 @@ _LEGAL_ARGUMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _COMPARISONS = {"<=": "_lte_", ">=": "_gte_", "<": "_lt_", ">": "_gt_", "!": "_not_"}
 _READ_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PROPFIND", "REPORT"})
 _READ_VERBS = frozenset(
-    "get list search find read fetch retrieve show describe check view query lookup is has can "
-    "count preview watch".split()
+    words(
+        "get list search find read fetch retrieve show describe check view query lookup is has "
+        "can count preview watch"
+    )
 )
 _ACTING_VERBS = frozenset(
-    "revoke logout logoff signout uninstall delete remove destroy purge cancel reset disable "
-    "enable unsubscribe deactivate activate terminate kill restart reboot shutdown invalidate "
-    "disconnect".split()
+    words(
+        "revoke logout logoff signout uninstall delete remove destroy purge cancel reset disable "
+        "enable unsubscribe deactivate activate terminate kill restart reboot shutdown "
+        "invalidate disconnect"
+    )
 )
 _LEADING_VERBS = frozenset({"create", "update", "send", "trigger"})
 """Verbs at the start of a name, and nouns as often as not elsewhere."""

@@ -49,7 +49,9 @@ class Adapter(ABC):
         info, at = self.refs.mapping(self.root.get("info"), (*self.top, "info"))
         return Document(
             self._format_version,
-            *(self.refs.text(info.get(key), at) for key in ("title", "version", "description")),
+            title=self.refs.text(info.get("title"), at),
+            version=self.refs.text(info.get("version"), at),
+            description=self.refs.text(info.get("description"), at),
             servers=self.servers(self.root, self.top),
             schemes=self._schemes(),
             security=self._security(self.root, self.top),

@@ -6,10 +6,11 @@ import os
 from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from openapi_mcp.document.parsing import parse, utf8
 from openapi_mcp.errors import DocumentError
-from openapi_mcp.network import is_url, origin_of, proxy_for, public_form, tls_context
+from openapi_mcp.network import is_loopback, is_url, origin_of, proxy_for, public_form, tls_context
 from openapi_mcp.settings import ApiSettings, Limits
 
 if TYPE_CHECKING:
@@ -65,7 +66,9 @@ class Reader:
 
     @property
     def is_remote(self) -> bool:
-        return any(map(is_url, self._stamps))
+        """Whether any file came from another machine."""
+        hosts = [urlsplit(location).hostname for location in self._stamps if is_url(location)]
+        return not all(is_loopback(host or "") for host in hosts)
 
     def has_changed(self) -> bool:
         """Whether any file differs from what was read."""

@@ -86,7 +86,7 @@ def _schema(parameter: Node) -> Node:
 
 
 def _wire(node: Node) -> Parameter:
-    location = "query" if node["in"] == "formData" else node["in"]
+    location: Any = "query" if node["in"] == "formData" else node["in"]
     collection = str(node.get("collectionFormat"))
     style = _STYLES.get(collection, "simple" if location in ("path", "header") else "form")
     explode = collection == "multi" or (node.get("type") != "array" and style == "form")

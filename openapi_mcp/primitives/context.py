@@ -46,13 +46,15 @@ class Context:
     """Unique to the signed state that this round carried, if it carried one."""
     deadline = 0.0
     trace: Mapping[str, str] = {}
+    scope: Mapping[str, Any] | None = None
+    """The ASGI scope, over HTTP."""
 
     def __init__(
         self,
         caller: Caller = LOCAL,
         headers: Headers | None = None,
         meta: dict[str, Any] | None = None,
-        notify: Callable[[bytes], None] | None = None,
+        notify: Callable[[bytes], object] | None = None,
         remote: bool = False,
     ) -> None:
         self.caller = caller

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -19,9 +18,9 @@ async def invoke(function: Callable[..., Any], context: Context, /, *args: Any, 
     """Await an async function; run any other off the event loop."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kw)
-    if context.notify:
-        loop = asyncio.get_running_loop()
-        context.notify = partial(loop.call_soon_threadsafe, context.notify)  # type: ignore[assignment]
+    if notify := context.notify:
+        soon = asyncio.get_running_loop().call_soon_threadsafe
+        context.notify = lambda data: soon(notify, data)
     value = await asyncio.to_thread(function, *args, **kw)
     return await value if inspect.isawaitable(value) else value
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from openapi_mcp.errors import INVALID_PARAMS, Refusal, RegistrationError, ToolError
 from openapi_mcp.jsontext import dumps
 from openapi_mcp.primitives.context import Context
@@ -24,6 +26,7 @@ _LONGEST_URI = 8192
 
 class _Readable:
     labels: Labels
+    guarded = True
 
     def __init__(
         self, function: Callable[..., Any], description: str | None, complete: Completions | None
@@ -93,6 +96,10 @@ class Resource(_Readable):
         shown = {"uriTemplate" if self.variables else "uri": self.uri, "name": self.labels.name}
         shown["description"] = self.description
         return shown | ({"mimeType": self.mime_type} if self.mime_type else {})
+
+    def labels_at(self, uri: str) -> Labels:
+        """Rules see the URI as the function will, with its escapes undone."""
+        return replace(self.labels, path=unquote(uri))
 
     def match(self, uri: str) -> dict[str, str] | None:
         """The variables' values. None of them can climb out of a folder."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from openapi_mcp.errors import ConfigError
+from openapi_mcp.errors import ConfigError, RegistrationError
 from openapi_mcp.primitives.tool import Tool
 
 if TYPE_CHECKING:
@@ -41,6 +41,13 @@ class Registry:
             raise tool.unfit("another tool has this name")
         self.own_tools = {**self.own_tools, tool.name: tool}
         self.tools = {**self.tools, tool.name: tool}
+        self.announce(TOOLS_CHANGED)
+
+    def remove_tool(self, name: str) -> None:
+        if name not in self.own_tools:
+            raise RegistrationError(f"there is no Python tool {name!r} to remove")
+        self.own_tools = {key: tool for key, tool in self.own_tools.items() if key != name}
+        self.tools = {key: tool for key, tool in self.tools.items() if key != name}
         self.announce(TOOLS_CHANGED)
 
     def set_api_tools(self, tools: Iterable[Tool]) -> None:

@@ -17,6 +17,7 @@ class Result(Struct):
     outcome: Outcome = "ok"
     status: int | None = None
     """The API's HTTP status."""
+    replayed: bool = False
 
     @classmethod
     def failure(cls, message: str, outcome: Outcome = "error") -> "Result":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -130,7 +130,10 @@ class Tool:
             return ["It has no structured content."]
         return self._output_checker.faults(decode(encode(result.structured)))
 
-    async def run(self, arguments: dict[str, Any], context: Context) -> Result:
+    def run(self, arguments: dict[str, Any], context: Context) -> Awaitable[Result]:
+        return self._handled_in_time(arguments, context)
+
+    async def _handled_in_time(self, arguments: dict[str, Any], context: Context) -> Result:
         try:
             async with asyncio.timeout(context.deadline - monotonic()) as clock:
                 result = await self.handle(arguments, context)

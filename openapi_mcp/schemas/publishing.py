@@ -5,6 +5,7 @@ References are inlined while the schema is small, then kept in `$defs`, then cut
 
 from collections import deque
 from contextlib import suppress
+from functools import partial
 
 from openapi_mcp.jsontext import encode
 from openapi_mcp.schemas.keywords import (
@@ -134,7 +135,7 @@ class Publisher:
     def _abridged(self, schema: Schema) -> Schema:
         """For arguments that are too large even without their insides: shorten their words."""
         for limit in _DESCRIPTION_LIMITS:
-            schema = mapped(schema, lambda argument, limit=limit: _shorter(argument, limit))  # type: ignore[misc]
+            schema = mapped(schema, partial(_shorter, limit=limit))
             if len(encode(schema)) <= MOST_BYTES:
                 break
         return schema
@@ -174,7 +175,9 @@ def _one_type_each(schema: Schema) -> Schema:
     types = [name for name in schema["type"] if name != "null"]
     if len(types) > 1 and not _NEEDS_WORK.isdisjoint(rest):  # copies would multiply its size
         del rest["type"]
-        bare = [{"type": name} | ({"items": {}} if name == "array" else {}) for name in types]
+        bare: list[Schema] = [
+            {"type": name} | ({"items": {}} if name == "array" else {}) for name in types
+        ]
         branches = bare + [{"type": "null"}] * ("null" in schema["type"])
         return schema if "anyOf" in rest else notes | rest | {"anyOf": branches}
     branches = [rest | {"type": name} for name in types]

@@ -1,0 +1,113 @@
+"""A socket, uvicorn on it, and workers."""
+
+import errno
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import uvicorn
+
+from openapi_mcp.errors import ConfigError
+from openapi_mcp.lazy import log
+from openapi_mcp.settings import Settings
+from openapi_mcp.transports.loops import run_loop
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_IDLE_SECONDS = 75
+"""Longer than the proxies in front keep a connection, so that they are the ones to close it."""
+_SPARE_SECONDS = 5
+
+
+def bound(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=4096)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise ConfigError(f"port {port} is in use. Choose another with --port") from error
+        reason = (error.strerror or "").partition(" (")[0]
+        raise ConfigError(f"cannot listen on {host}:{port}: {reason}. Check --host") from error
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def serve(
+    app: Any, listener: socket.socket, settings: Settings, stopping: Callable[[], None]
+) -> None:
+    """Until SIGTERM or SIGINT; then `stopping` is called, and the calls in flight finish."""
+    config = uvicorn.Config(
+        app,
+        lifespan="on",
+        ws="none",
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=settings.allow_anonymous or settings.jwt is not None,
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=int(settings.timeout) + _SPARE_SECONDS,
+        backlog=4096,
+    )
+
+    class Graceful(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            stopping()
+            await super().shutdown(sockets)
+
+    def work() -> None:
+        server = Graceful(config)
+        for number in _STOP_SIGNALS:  # uvicorn raises the signal again once it has stopped
+            with suppress(ValueError):
+                signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        run_loop(server.serve([listener]))
+
+    _raise_file_limit()
+    if settings.workers == 1:
+        work()
+    else:
+        _supervise(work, settings.workers, listener)
+
+
+def _supervise(work: Callable[[], None], count: int, listener: socket.socket) -> None:
+    """Forked workers share the compiled document and the signing key. One that dies is replaced."""
+    import multiprocessing.connection
+
+    if not hasattr(os, "fork"):
+        raise ConfigError("--workers needs fork, which this system lacks. Run several servers")
+    workers: list[Any] = []
+    stopped: list[int] = []
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda number, _: stopped.append(number))
+    while not stopped:
+        alive = [worker for worker in workers if worker.is_alive()]
+        if len(alive) < len(workers):
+            log().error("a worker died, and is replaced")
+            time.sleep(0.5)
+        fresh = [
+            multiprocessing.get_context("fork").Process(target=work)
+            for _ in range(count - len(alive))
+        ]
+        for worker in fresh:
+            worker.start()
+        workers = alive + fresh
+        multiprocessing.connection.wait([worker.sentinel for worker in workers], 0.1)
+    listener.close()
+    for worker in workers:
+        worker.terminate()
+    for worker in workers:
+        worker.join()
+
+
+def _raise_file_limit() -> None:
+    """Each call in flight holds two sockets, and 1,024 files is a usual soft limit."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))

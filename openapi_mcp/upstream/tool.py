@@ -1,0 +1,119 @@
+"""An operation as a tool. Listing one loads nothing that only calls need."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from openapi_mcp.catalogue import Operation
+from openapi_mcp.errors import ConfigError, ToolError
+from openapi_mcp.jsontext import dumps
+from openapi_mcp.primitives.context import Context
+from openapi_mcp.primitives.result import Result
+from openapi_mcp.primitives.tool import Tool, checker_for, hints_for
+from openapi_mcp.schemas.keywords import Schema, standalone
+from openapi_mcp.text import cut_at_sentence
+from openapi_mcp.upstream.api import Api
+
+if TYPE_CHECKING:
+    from openapi_mcp.schemas.checking import Checker
+    from openapi_mcp.upstream.proxy import Proxy
+
+LONGEST_DESCRIPTION = 1024
+_SELECT = {"type": "string", "description": "JMESPath over the answer, to get only a part of it."}
+
+
+class ApiTool(Tool):
+    def __init__(self, operation: Operation, api: Api) -> None:
+        self.name = operation.name
+        self.operation = operation
+        self.api = api
+        self.labels = operation.labels
+        self.hints = hints_for(operation.effect)
+        self.description = cut_at_sentence(operation.text, LONGEST_DESCRIPTION)
+        self.fixed = self._fixed() if api.options.fixed else {}
+        """The operator's values, by argument. The model sees none of them."""
+
+    @cached_property
+    def whole_schema(self) -> Schema:
+        """What is enforced: the operation's schema as this server's options change it."""
+        schema, hidden = self.operation.schema, self._hidden
+        fields = schema["properties"]
+        if hidden:
+            fields = {name: field for name, field in fields.items() if name not in hidden}
+            required = [name for name in schema.get("required", ()) if name not in hidden]
+            schema = {k: v for k, v in schema.items() if k != "required"}
+            schema |= {"required": required} if required else {}
+        if self.operation.answers_json and not self.api.settings.output_schemas:
+            fields = {**fields, "_select": _SELECT}
+        return {**schema, "properties": fields}
+
+    @cached_property
+    def input_schema(self) -> Schema:  # type: ignore[override]
+        return self.api.publisher.publish(self.whole_schema)
+
+    @cached_property
+    def output_schema(self) -> Schema | None:  # type: ignore[override]
+        schema = self.operation.output_schema
+        return schema and self.api.publisher.publish(schema)
+
+    @cached_property
+    def checker(self) -> Checker:
+        operation, keep_nulls = self.operation, []
+        if operation.effect != "read":
+            keep_nulls += [
+                n for n, wire in operation.parameters.items() if wire.location == "query"
+            ]
+        if operation.method == "PATCH" and operation.body:
+            keep_nulls += operation.body.fields or ()
+        return checker_for(standalone(self.whole_schema, self.api.definitions), keep_nulls)
+
+    @cached_property
+    def _output_checker(self) -> Checker:
+        return checker_for(standalone(self.operation.output_schema or {}, self.api.definitions))
+
+    @cached_property
+    def proxy(self) -> Proxy:
+        from openapi_mcp.upstream.proxy import Proxy
+
+        return Proxy(self)
+
+    def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if self._hidden and (given := self._hidden & arguments.keys()):
+            raise ToolError(f"Invalid arguments. {min(given)} is set by the server: leave it out.")
+        arguments = self.checker.arguments(arguments)
+        if arguments.get("_select"):
+            from openapi_mcp.upstream.selecting import compiled
+
+            if "_select" not in self.whole_schema["properties"]:
+                raise ToolError("Invalid arguments. This tool takes no _select.")
+            compiled(arguments["_select"])
+        return arguments
+
+    def run(self, arguments: dict[str, Any], context: Context) -> Awaitable[Result]:
+        return self.proxy.run(arguments, context)
+
+    @cached_property
+    def _hidden(self) -> set[str]:
+        api = self.api
+        if not (api.headers or api.forwarded):
+            return set(self.fixed)
+        return set(self.fixed) | {
+            name
+            for name, wire in self.operation.parameters.items()
+            if wire.location == "header" and wire.name.lower() in (*api.headers, *api.forwarded)
+        }
+
+    def _fixed(self) -> dict[str, Any]:
+        fields, given = self.operation.schema["properties"], self.api.options.fixed
+        found: dict[str, Any] = {}
+        for name, original in self.operation.original_names().items():
+            if (key := name if name in given else original) in given:
+                schema = {"type": "object", "properties": {name: fields[name]}}
+                checker = checker_for(standalone(schema, self.api.definitions))
+                value = given[key] if isinstance(given[key], str) else dumps(given[key])
+                found |= checker.read({name: value})
+                if faults := checker.faults({name: found[name]}):
+                    raise ConfigError(f"--set {key} does not suit {self.name}: {faults[0]}")
+        return found
