@@ -1,5 +1,6 @@
 """Swagger 2.0."""
 
+from typing import Any
 from urllib.parse import urlsplit
 
 from openapi_mcp.catalogue import Endpoint, Parameter, Scheme

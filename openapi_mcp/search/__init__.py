@@ -1,0 +1,1 @@
+"""Search mode: ranking operations for a question, and the four tools that stand for them all."""
