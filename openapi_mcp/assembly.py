@@ -22,10 +22,10 @@ from openapi_mcp.protocol.methods import About
 from openapi_mcp.rules import Labels, Rules
 from openapi_mcp.settings import ApiSettings, Settings
 from openapi_mcp.sources import Source, no_collection, options_for
-from openapi_mcp.text import cut_at_sentence, did_you_mean, words
+from openapi_mcp.text import cut_at_sentence, words
 from openapi_mcp.upstream.addressing import require_sound
 from openapi_mcp.upstream.api import Api, Link
-from openapi_mcp.upstream.tool import ApiTool
+from openapi_mcp.upstream.tool import ApiTool, require_set_arguments
 
 if TYPE_CHECKING:
     from openapi_mcp.transports.http import Endpoint
@@ -132,7 +132,7 @@ class Assembly:
                 raise ConfigError("it has no operations")
             labels: list[Labels] = [*others, *(tool.labels for tool in tools)]
             Rules(settings.confirm).require_matches("--confirm", labels)
-        _require_set_arguments(apis, whole)
+        require_set_arguments([link.options for link in self.links], whole)
         self.registry.set_api_tools(self._published(operations))
         self.apis, self.operations = apis, operations
 
@@ -186,16 +186,6 @@ def _addressed(options: ApiSettings, source: Source) -> ApiSettings:
     """Without `base_url`, an app is called in process, and a client where it points."""
     own = str(source.client.base_url) if source.client else "http://localhost" * bool(source.app)
     return options if options.base_url or not own else replace(options, base_url=own)
-
-
-def _require_set_arguments(apis: list[Api], whole: list[Catalogue]) -> None:
-    if wanted := {name for api in apis for name in api.options.fixed}:
-        named = [one.original_names() for catalogue in whole for one in catalogue.operations]
-        known = {name for names in named for pair in names.items() for name in pair}
-        for name in wanted - known:
-            raise ConfigError(
-                f"--set: no tool has an argument {name!r}.{did_you_mean(name, known)}"
-            )
 
 
 def _about(settings: Settings, catalogues: list[Catalogue]) -> About:

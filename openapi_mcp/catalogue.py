@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from openapi_mcp.diagnostics import Diagnostic, Place
+from openapi_mcp.errors import DocumentError
 from openapi_mcp.media import Kind
 from openapi_mcp.rules import Effect, Labels, Rules
 from openapi_mcp.schemas.keywords import Schema
@@ -24,6 +25,9 @@ Security = tuple[dict[str, tuple[str, ...]], ...]
 Outline = Any
 """The shape of an answer: a type's name, `"#name"` for a shared outline, `{field: outline}`,
 `[outline]` for an array, or a longer list for alternatives."""
+
+FORMAT = 1
+"""Of generated modules."""
 
 FILE = "openapi-mcp.file"
 """The definition that every file argument refers to."""
@@ -139,6 +143,14 @@ class Catalogue(Struct, frozen=True, kw_only=True):
 
     def security_of(self, operation: Operation) -> Security | None:
         return self.security if operation.security is None else operation.security
+
+
+def require_format(number: object) -> None:
+    if number != FORMAT:
+        raise DocumentError(
+            f"this module has format {number}, and this openapi-mcp reads format {FORMAT}. "
+            "Regenerate it with `openapi-mcp generate`, or upgrade openapi-mcp"
+        )
 
 
 def file_schema(*, paths: bool) -> Schema:

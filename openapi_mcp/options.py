@@ -39,20 +39,29 @@ _CREDENTIAL_OPTIONS = ("header", "document_header", "forward_header", "auth")
 
 
 def resolve(
-    given: Mapping[str, Any], defaults: Mapping[str, Any] = {}, prefixes: Collection[str] = ()
+    given: Mapping[str, Any],
+    defaults: Mapping[str, Any] = {},
+    prefixes: Collection[str] = (),
+    *,
+    use_variables: bool = True,
 ) -> Settings:
     """The settings for options as a user gives them, `config` among them."""
-    found = resolve_servers(given, defaults, prefixes)
+    found = resolve_servers(given, defaults, prefixes, use_variables=use_variables)
     if len(found) > 1:
         raise ConfigError("this config file describes several servers: run it with `serve`")
     return found[0]
 
 
 def resolve_servers(
-    given: Mapping[str, Any], defaults: Mapping[str, Any] = {}, prefixes: Collection[str] = ()
+    given: Mapping[str, Any],
+    defaults: Mapping[str, Any] = {},
+    prefixes: Collection[str] = (),
+    *,
+    use_variables: bool = True,
 ) -> list[Settings]:
     """One Settings for each `[servers.NAME]` of the config file, or else just one."""
-    config = given.get("config") or os.environ.get("OPENAPI_MCP_CONFIG")
+    variables = _from_variables() if use_variables else {}
+    config = given.get("config") or (use_variables and os.environ.get("OPENAPI_MCP_CONFIG"))
     shared = expand(read_config(config)) if config else {}
     tables = shared.pop("servers", None) or {"": {}}
     own = own_options(given, [*prefixes, *shared.get("apis", ())])
@@ -63,7 +72,7 @@ def resolve_servers(
     found = []
     for name, table in tables.items():
         path = {"path": f"/{name}/mcp"} if name else {}
-        layers = expand(dict(defaults)), path, shared, table, _from_variables(), own
+        layers = expand(dict(defaults)), path, shared, table, variables, own
         found.append(to_settings(merge(*layers)))
     if len({settings.path for settings in found}) < len(found):
         raise ConfigError(f"{config}: two servers have the same path")

@@ -8,10 +8,10 @@ from typing import Any
 from openapi_mcp.assembly import Assembly
 from openapi_mcp.errors import ConfigError
 from openapi_mcp.network import is_loopback, public_form
+from openapi_mcp.primitives.tool import MOST_TOOLS
 from openapi_mcp.text import one_line, plural, tokens_in
 from openapi_mcp.upstream.api import Api
 
-MOST_TOOLS = 128
 _MOST_SHOWN = 5
 
 
@@ -23,7 +23,8 @@ def run(
     """`app` stands in for the servers' own; `greeting` adds words about the endpoint's URL."""
     first = assemblies[0]
     for assembly in assemblies:
-        _require_servable(assembly)
+        assembly.require_confirmable()
+        require_addresses(assembly)
     if first.settings.stdio:
         from openapi_mcp.transports.stdio import StdioServer
 
@@ -54,8 +55,7 @@ def run(
         return listening.serve(app or App(assemblies), listener, first.settings, stopping)
 
 
-def _require_servable(assembly: Assembly) -> None:
-    assembly.require_confirmable()
+def require_addresses(assembly: Assembly) -> None:
     for api in assembly.apis:
         urls, problems = api.urls()
         if problems and not urls:

@@ -147,5 +147,7 @@ class Settings(ApiSettings, frozen=True):
     tracing: bool = False
     limits: Limits = Limits()
 
+    writes: Strings = ()
+    """The writes that `check --live` may call."""
     ignore: Strings = ()
     """Findings that `check` leaves out: `RULE_ID` or `RULE_ID:TOOL`, both globs."""

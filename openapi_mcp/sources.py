@@ -32,6 +32,7 @@ class Source:
         self.client = client
         self.app = app
         self.reader: Reader | None = None
+        self.document: Document | None = None
         self._content = content
         self._loaded: tuple[object, Catalogue] | None = None
 
@@ -43,22 +44,19 @@ class Source:
         inputs = api.spec, api.overlay, api.allow_refs, settings.output_schemas
         if afresh or not self._loaded or self._loaded[0] != inputs:
             with no_collection():
-                self._loaded = inputs, self.compiled(self.document(api, settings), settings)
+                self._loaded = inputs, self._compiled(api, settings)
         return self._loaded[1]
 
-    def document(self, api: ApiSettings, settings: Settings) -> Document:
+    def _compiled(self, api: ApiSettings, settings: Settings) -> Catalogue:
+        from openapi_mcp.compiler import compile_document
         from openapi_mcp.document import load_document
         from openapi_mcp.document.reading import Reader
 
         self.reader = Reader(api, settings.limits, settings.timeout)
         written = self._content if isinstance(self._content, dict) else api.spec
-        return load_document(written, self.reader, api.overlay)
-
-    def compiled(self, document: Document, settings: Settings) -> Catalogue:
-        from openapi_mcp.compiler import compile_document
-
+        self.document = load_document(written, self.reader, api.overlay)
         return compile_document(
-            document, prefix=self.prefix, output_schemas=settings.output_schemas
+            self.document, prefix=self.prefix, output_schemas=settings.output_schemas
         )
 
 

@@ -62,14 +62,17 @@ CONFIG: _Flags = {"--config FILE": "a TOML file with any of these options, and m
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, program: str, about: str) -> None:
+    def __init__(self, program: str, about: str, without: Sequence[str] = ()) -> None:
         super().__init__(program, description=about, allow_abbrev=False, formatter_class=_Help)
         self._known: list[str] = []
+        self._without = without
 
     def add(self, title: str, *tables: _Flags) -> None:
         group = self.add_argument_group(title)
         for written, about in (pair for table in tables for pair in table.items()):
             flag, _, value = written.removesuffix("...").partition(" ")
+            if flag in self._without:
+                continue
             details: Options = {"action": "store_true", "default": None}
             if value:
                 details = {

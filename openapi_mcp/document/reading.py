@@ -33,7 +33,7 @@ class Reader:
         if len(self._stamps) >= self.limits.document_files:
             raise DocumentError(f"{public_form(location)}: too many files (limits.document_files)")
         self._stamps[location] = None if is_url(location) else _file_stamp(location)
-        data = self._fetch(location) if is_url(location) else self._open(location)
+        data = self._fetch(location) if is_url(location) else self.open(location)
         if is_url(location):
             self._stamps[location] = (hash(data),)
         self._size += len(data)
@@ -41,6 +41,15 @@ class Reader:
 
     def load(self, location: str) -> Any:
         return parse(self.read(location), public_form(location), self.limits)
+
+    def text_of(self, name: str) -> bytes | None:
+        """A file that was read before, by the name that places give it."""
+        for location in self._stamps:
+            if is_url(location) and name == public_form(self.redirected.get(location, location)):
+                return utf8(self._fetch(location), name)
+            if name == os.path.normpath(location):
+                return utf8(self.open(location), name)
+        return None
 
     def require_allowed(self, location: str, root: str) -> None:
         """Refuse a reference that leaves the places which the document `root` may reach."""
@@ -56,7 +65,7 @@ class Reader:
                 for folder in (*near, *extra)
                 if not is_url(folder)
             )
-            if allowed and not os.path.isfile(real):
+            if allowed and not self.exists(real):
                 raise DocumentError(f"there is no file {location}")
         if not allowed:
             raise DocumentError(
@@ -78,7 +87,10 @@ class Reader:
             for location, stamp in self._stamps.items()
         )
 
-    def _open(self, path: str) -> bytes:
+    def exists(self, path: str) -> bool:
+        return os.path.isfile(path)
+
+    def open(self, path: str) -> bytes:
         room = self.limits.document_size - self._size
         try:
             with open(path, "rb") as file:

@@ -89,7 +89,7 @@ class References:
         address, _, fragment = reference.partition("#")
         try:
             location = self._locate(address, base) if address else base
-            found: Found = self._file(location), (location,)
+            found: Found = self.file(location), (location,)
         except DocumentError:
             if address not in self._identified:
                 raise
@@ -130,7 +130,11 @@ class References:
             raise DocumentError("only paths and HTTP addresses can be read")
         return os.path.normpath(os.path.join(os.path.dirname(base), unquote(address)))
 
-    def _file(self, location: str) -> Any:
+    def objects(self) -> Iterator[tuple[dict[str, Any], Place]]:
+        """Every object in the main file."""
+        return _objects(self.root, (self.location,))
+
+    def file(self, location: str) -> Any:
         if location not in self._files:
             try:
                 self._files[location] = self._read(location)
@@ -153,7 +157,7 @@ class References:
     def _identified(self) -> dict[str, Found]:
         """Schemas by `$id`, the last part of it, and `#anchor`."""
         found: dict[str, Found] = {}
-        for node, at in _objects(self.root, (self.location,)):
+        for node, at in self.objects():
             if isinstance(name := node.get("$id"), str):
                 found[name] = found[name.rpartition("/")[2]] = node, at
             if isinstance(name := node.get("$anchor", node.get("$dynamicAnchor")), str):

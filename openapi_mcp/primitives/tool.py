@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from openapi_mcp.schemas.checking import Checker
 
 MAY_HAVE_HAPPENED = "It may have happened all the same: check before you try again."
+MOST_TOOLS = 128
+"""What the strictest client takes."""
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _HINTS = {
     "read": {"readOnlyHint": True},

@@ -27,15 +27,15 @@ class Checker:
         self._keep_nulls = keep_nulls
         self._views: dict[tuple[int, ...], _View] = {}
         validator = jsonschema_rs.validator_for(schema, validate_formats=False, offline=True)
-        self._is_valid = validator.is_valid
+        self.accepts = validator.is_valid
         self._explainer = Explainer(schema)
 
     def faults(self, value: dict[str, Any]) -> list[str]:
-        return [] if self._is_valid(value) else self._explainer.faults(value)
+        return [] if self.accepts(value) else self._explainer.faults(value)
 
     def arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         """The arguments as they are meant, or a ToolError that says what is wrong with them."""
-        if self._is_valid(given):
+        if self.accepts(given):
             text = encode(given)
             if not _WHOLE_FLOAT.search(text) and b"E+" not in text:
                 return given

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from math import log
 
 from openapi_mcp.catalogue import Operation
@@ -135,5 +136,5 @@ def _acronyms(operations: Iterable[Operation]) -> dict[str, tuple[str, ...]]:
     pairs: Counter[tuple[str, str]] = Counter()
     for operation in operations:
         title = [term for term in terms(operation.summary) if term not in PLAIN_VERBS]
-        pairs.update(zip(title, title[1:], strict=False))
+        pairs.update(pairwise(title))
     return {a[0] + b[0]: (a, b) for (a, b), count in reversed(pairs.most_common()) if count >= 5}

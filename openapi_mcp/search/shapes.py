@@ -15,7 +15,7 @@ class Shapes:
         self._outlines = outlines
 
     def field_names(self, tool: str) -> list[str]:
-        """The fields of the answer, or of its items; also those one level inside a small wrapper."""
+        """The fields of the answer, or of its items; also those inside a small wrapper."""
         top = {k: v for one in self._objects(self._outlines.get(tool)) for k, v in one.items()}
         inner = [self._objects(value) for value in top.values()] if len(top) <= 5 else []
         return list(dict.fromkeys([*top, *(key for some in inner for one in some for key in one)]))

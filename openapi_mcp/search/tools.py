@@ -186,7 +186,7 @@ def _hit(tool: ApiTool) -> Arguments:
 
 
 def _type(field: Schema, definitions: Definitions, depth: int = 1) -> str:
-    forms = []
+    forms: list[str] = []
     for one in alternatives(field, definitions):
         if 0 < len(one.get("enum", ())) <= _MOST_VALUES:
             forms += map(dumps, one["enum"])

@@ -1,13 +1,14 @@
 """One server's stateless endpoint, as plain ASGI."""
 
-import asyncio
+from __future__ import annotations
+
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
 from openapi_mcp.auth.identity import Identities
 from openapi_mcp.auth.perimeter import Perimeter
 from openapi_mcp.errors import INTERNAL_ERROR, INVALID_REQUEST, Refusal
-from openapi_mcp.lazy import log
+from openapi_mcp.lazy import asyncio, log
 from openapi_mcp.pipeline.observing import outcome_of
 from openapi_mcp.primitives.context import LOCAL, Caller, Context, Headers
 from openapi_mcp.protocol import routing

@@ -1,6 +1,6 @@
 """The seam between building requests and sending them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -31,6 +31,8 @@ class HeaderList(Protocol):
     """Headers whose names are looked up in any case."""
 
     def get(self, name: str, default: str, /) -> str: ...
+
+    def items(self) -> Iterable[tuple[str, str]]: ...
 
     def getall(self, name: str, default: list[str], /) -> list[str]: ...
 

@@ -44,7 +44,7 @@ class Grant:
         self._login = login
         self.url = url
         self.exchanges = login.exchange
-        self._endpoint = "" if discover else url
+        self.endpoint = "" if discover else url
         self._sender = sender
         self._timeout = timeout
         self._client_secret = Stored(login.client_secret, login.client_secret_file)
@@ -94,11 +94,11 @@ class Grant:
         return token
 
     async def _requested(self, subject: str) -> _Token:
-        if not self._endpoint:
+        if not self.endpoint:
             found = (await self._answer(Request("GET", self.url, {}))).get("token_endpoint")
             if not origin_of(str(found)):
                 raise SendFailure("the OpenID configuration names no token_endpoint")
-            self._endpoint = str(found)
+            self.endpoint = str(found)
         login, client_secret, stored = self._login, self._client_secret.read(), self._refresh.read()
         refresh = self._rotated[1] if self._rotated[0] == stored else stored
         self.own_secrets = (client_secret, refresh)
@@ -111,7 +111,7 @@ class Grant:
             form |= {"client_id": login.client_id, "client_secret": client_secret}
         body = urlencode({key: value for key, value in form.items() if value}).encode()
         secrets = (*self.own_secrets, subject)
-        answer = await self._answer(Request("POST", self._endpoint, headers, body, secrets=secrets))
+        answer = await self._answer(Request("POST", self.endpoint, headers, body, secrets=secrets))
         if refresh and answer.get("refresh_token") not in (None, "", refresh):
             self._keep(stored, str(answer["refresh_token"]))
         if not isinstance(answer.get("access_token"), str):

@@ -6,14 +6,15 @@ from collections.abc import Awaitable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from openapi_mcp.catalogue import Operation
+from openapi_mcp.catalogue import Catalogue, Operation
 from openapi_mcp.errors import ConfigError, ToolError
 from openapi_mcp.jsontext import dumps
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Result
 from openapi_mcp.primitives.tool import Tool, checker_for, hints_for
 from openapi_mcp.schemas.keywords import Schema, standalone
-from openapi_mcp.text import cut_at_sentence
+from openapi_mcp.settings import ApiSettings
+from openapi_mcp.text import cut_at_sentence, did_you_mean
 from openapi_mcp.upstream.api import Api
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class ApiTool(Tool):
     @cached_property
     def whole_schema(self) -> Schema:
         """What is enforced: the operation's schema as this server's options change it."""
-        schema, hidden = self.operation.schema, self._hidden
+        schema, hidden = self.operation.schema, self.hidden
         fields = schema["properties"]
         if hidden:
             fields = {name: field for name, field in fields.items() if name not in hidden}
@@ -80,7 +81,7 @@ class ApiTool(Tool):
         return Proxy(self)
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        if self._hidden and (given := self._hidden & arguments.keys()):
+        if self.hidden and (given := self.hidden & arguments.keys()):
             raise ToolError(f"Invalid arguments. {min(given)} is set by the server: leave it out.")
         arguments = self.checker.arguments(arguments)
         if arguments.get("_select"):
@@ -95,7 +96,8 @@ class ApiTool(Tool):
         return self.proxy.run(arguments, context)
 
     @cached_property
-    def _hidden(self) -> set[str]:
+    def hidden(self) -> set[str]:
+        """The arguments that the operator fills."""
         api = self.api
         if not (api.headers or api.forwarded):
             return set(self.fixed)
@@ -105,15 +107,28 @@ class ApiTool(Tool):
             if wire.location == "header" and wire.name.lower() in (*api.headers, *api.forwarded)
         }
 
+    def field_checker(self, name: str) -> Checker:
+        schema = {"type": "object", "properties": {name: self.operation.schema["properties"][name]}}
+        return checker_for(standalone(schema, self.api.definitions))
+
     def _fixed(self) -> dict[str, Any]:
-        fields, given = self.operation.schema["properties"], self.api.options.fixed
+        given = self.api.options.fixed
         found: dict[str, Any] = {}
         for name, original in self.operation.original_names().items():
             if (key := name if name in given else original) in given:
-                schema = {"type": "object", "properties": {name: fields[name]}}
-                checker = checker_for(standalone(schema, self.api.definitions))
+                checker = self.field_checker(name)
                 value = given[key] if isinstance(given[key], str) else dumps(given[key])
                 found |= checker.read({name: value})
                 if faults := checker.faults({name: found[name]}):
                     raise ConfigError(f"--set {key} does not suit {self.name}: {faults[0]}")
         return found
+
+
+def require_set_arguments(apis: list[ApiSettings], whole: list[Catalogue]) -> None:
+    if wanted := {name for api in apis for name in api.fixed}:
+        named = [one.original_names() for catalogue in whole for one in catalogue.operations]
+        known = {name for names in named for pair in names.items() for name in pair}
+        for name in wanted - known:
+            raise ConfigError(
+                f"--set: no tool has an argument {name!r}.{did_you_mean(name, known)}"
+            )

@@ -1,0 +1,1 @@
+"""Checks of a document, of a change to it, and of the live API."""

@@ -1,0 +1,195 @@
+"""openapi-core's verdict on one request and its response.
+
+It is given a document of that one operation, with the schemas as they were written. That spares
+it a long load, and lets it judge Swagger 2.0 and documents in many files.
+"""
+
+from collections.abc import Iterator
+from http.cookies import SimpleCookie
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from jsonschema.exceptions import best_match
+from openapi_core import Config, OpenAPI
+from openapi_core.templating.media_types.exceptions import MediaTypeNotFound
+from openapi_core.templating.responses.exceptions import ResponseNotFound
+from openapi_core.testing import MockRequest, MockResponse
+from openapi_core.validation.response.exceptions import MissingData
+
+from openapi_mcp.diagnostics import Place
+from openapi_mcp.document.model import Document, Input, Route
+from openapi_mcp.media import essence, kind_of
+from openapi_mcp.schemas.keywords import type_of
+from openapi_mcp.text import clip
+from openapi_mcp.upstream.messages import Request, Response
+
+Verdict = tuple[str, str]
+"""A rule and a message."""
+
+_HOST = "http://api"
+_PATH = "/operation"
+_MOST_FAULTS = 10
+_DATA_KEYS = frozenset({"example", "examples", "default", "enum", "const"})
+
+
+class Judge:
+    def __init__(self, document: Document, route: Route) -> None:
+        self._refs = document.references
+        self._route = route
+        self._swagger = document.format_version == "2.0"
+        self._names: dict[int, str] = {}
+        self._waiting: list[tuple[str, Any, Place]] = []
+        # Path values are left to our own validation: a slash in one defeats its matching.
+        self._inputs = [
+            one for one in route.inputs if one.wire.location in ("query", "header", "cookie")
+        ]
+        operation = {
+            "parameters": list(map(self._parameter, self._inputs)),
+            "responses": self._responses(),
+        }
+        if payload := route.payload:
+            content = {
+                name: {"schema": self._copy(media.schema or {}, media.schema_at)}
+                | (
+                    {"encoding": self._copy(media.node["encoding"], media.at)}
+                    if "encoding" in media.node
+                    else {}
+                )
+                for name, media in payload.content.items()
+            }
+            operation["requestBody"] = {"content": content, "required": payload.required}
+        schemas = {}
+        while self._waiting:
+            name, node, at = self._waiting.pop()
+            schemas[name] = self._copy(node, at)
+        version = "3.0.3" if document.format_version <= "3.0" else "3.1.0"
+        spec = {
+            "openapi": version,
+            "info": {"title": "", "version": ""},
+            "paths": {_PATH: {"post": operation}},
+            "components": {"schemas": schemas},
+        }
+        unvalidated: Any = None
+        self._api = OpenAPI.from_dict(spec, config=Config(spec_validator_cls=unvalidated))
+
+    def verdicts(self, request: Request, response: Response) -> Iterator[Verdict]:
+        asked = self.mock_request(request)
+        for error in self._api.iter_request_errors(asked):
+            yield from (("live-request", f"the request: {said}") for _, said in _faults(error))
+        media_type = response.headers.get("content-type", "")
+        headers = dict(response.headers.items())
+        answered = MockResponse(response.body, response.status, headers, media_type)
+        for error in self._api.iter_response_errors(asked, answered):
+            cause = error.__cause__ or error
+            if isinstance(cause, ResponseNotFound):
+                yield "live-status", f"the API answered {response.status}, which is not declared"
+            elif isinstance(cause, MediaTypeNotFound):
+                declared = ", ".join(cause.availableMimetypes)
+                yield (
+                    "live-media-type",
+                    f"the answer is {essence(media_type) or 'untyped'}, not {declared}",
+                )
+            elif isinstance(cause, MissingData) and request.method == "HEAD":
+                continue
+            elif kind_of(media_type) == "json" or not hasattr(cause, "schema_errors"):
+                yield from _faults(error)
+
+    def decoded(self, request: Request) -> Any:
+        """The values that openapi-core reads from a request."""
+        return self._api.unmarshal_request(self.mock_request(request))
+
+    def mock_request(self, request: Request) -> MockRequest:
+        query: Any = parse_qsl(urlsplit(request.url).query, keep_blank_values=True)
+        cookies = {k: v.value for k, v in SimpleCookie(request.headers.get("cookie", "")).items()}
+        media_type = request.headers.get("content-type", "")
+        return MockRequest(
+            _HOST,
+            "post",
+            _PATH,
+            None,
+            query,
+            None,
+            request.headers,
+            cookies,
+            request.body,
+            media_type,
+        )
+
+    def _parameter(self, one: Input) -> dict[str, Any]:
+        wire, schema = one.wire, self._copy(one.schema or {}, one.schema_at)
+        written: dict[str, Any] = {"name": wire.name, "in": wire.location, "required": one.required}
+        if wire.location == "header" and wire.name.lower() in (
+            "accept",
+            "content-type",
+            "authorization",
+        ):
+            return written | {"required": False, "schema": {}}
+        if wire.media_type:
+            return written | {"content": {wire.media_type: {"schema": schema}}}
+        if self._swagger and wire.location == "query" and schema.get("type") != "array":
+            return written | {"schema": schema}
+        return written | {"style": wire.style, "explode": wire.explode, "schema": schema}
+
+    def _responses(self) -> dict[str, Any]:
+        route, found = self._route, {}
+        responses, at = self._refs.mapping(route.node.get("responses"), (*route.at, "responses"))
+        for status, written in responses.items():
+            node, node_at = self._refs.mapping(written, (*at, status))
+            if not self._swagger:
+                content = self._refs.mapping(node.get("content"), node_at)[0]
+                found[status] = {"content": self._copy(content, node_at)} if content else {}
+            elif node.get("schema"):
+                types = route.node.get("produces") or self._refs.root.get("produces") or ["*/*"]
+                media = {"schema": self._copy(node["schema"], node_at)}
+                found[status] = {"content": dict.fromkeys(map(essence, types), media)}
+            else:
+                found[status] = {}
+        return found
+
+    def _copy(self, node: Any, at: Place, *, names_fields: bool = False) -> Any:
+        """With each `$ref` pointing into the small document."""
+        if isinstance(node, list):
+            return [self._copy(item, at) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if names_fields:
+            return {key: self._copy(value, at) for key, value in node.items()}
+        copy = {
+            key: value
+            if key in _DATA_KEYS
+            else self._copy(value, at, names_fields=key == "properties")
+            for key, value in node.items()
+            if key not in ("discriminator", "$id", "$schema", "examples")
+            and not key.startswith("x-")
+        }
+        if isinstance(node.get("$ref"), str):
+            target, target_at = self._refs.optional(node, at)
+            if id(target) not in self._names:
+                self._names[id(target)] = name = f"s{len(self._names)}"
+                self._waiting.append((name, target or {}, target_at))
+            copy["$ref"] = f"#/components/schemas/{self._names[id(target)]}"
+        if self._swagger:
+            copy |= {"nullable": True} if node.get("x-nullable") else {}
+            copy |= {"type": "string", "format": "binary"} if node.get("type") == "file" else {}
+        return copy
+
+
+def _faults(error: Exception) -> Iterator[Verdict]:
+    """By place in the value, and with no value quoted: an answer may hold anything."""
+    faults = [best_match([one]) for one in getattr(error.__cause__, "schema_errors", ())]
+    if not faults:
+        yield "live-response", clip(str(error).partition("\n")[0], 200)
+    found = {}
+    for fault in faults:
+        path = "".join("[]" if isinstance(key, int) else f".{key}" for key in fault.absolute_path)
+        where = getattr(error, "name", "body") + path
+        if fault.validator == "required":
+            found[f"{where}: {fault.message}"] = "live-missing-field"
+        elif fault.validator == "type":
+            kind = type_of(fault.instance)
+            found[f"{where} is {kind}, not {fault.validator_value}"] = "live-wrong-type"
+        else:
+            found[f"{where} breaks {fault.validator}: {clip(str(fault.validator_value))}"] = (
+                "live-response"
+            )
+    yield from [(rule, message) for message, rule in found.items()][:_MOST_FAULTS]
