@@ -137,7 +137,7 @@ def _serve_arguments(options: flags.Options) -> list[str]:
             arguments += (
                 flag
                 if value is True
-                else [*flag, _whole(value) if name in _PATH_OPTIONS else value]
+                else [*flag, _whole(str(value)) if name in _PATH_OPTIONS else str(value)]
             )
     return arguments
 

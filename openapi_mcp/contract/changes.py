@@ -191,7 +191,7 @@ def _by_kind(outline: Outline, shared: dict[str, Outline]) -> dict[str, list[Out
             waiting += [] if one in seen else [shared.get(one, "any")]
             seen.add(one)
         else:
-            found.setdefault(_KINDS.get(type(one), one), []).append(one)
+            found.setdefault(_KINDS.get(type(one)) or one, []).append(one)
     return found
 
 

@@ -71,8 +71,8 @@ def body_arguments(tool: ApiTool, example: Any) -> Arguments:
     body = tool.operation.body
     if not body or body.fields is None or not isinstance(example, dict):
         return {"body": example}
-    names: dict[Any, Any] = {field: name for name, field in body.fields.items()}
-    return {names.get(field, field): value for field, value in example.items()}
+    names = {field: name for name, field in body.fields.items()}
+    return {names.get(field) or field: value for field, value in example.items()}
 
 
 def sent_media(tool: ApiTool, route: Route) -> Media | None:

@@ -7,6 +7,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from openapi_mcp.auth.access import Policy
+from openapi_mcp.deadlines import Deadline
 from openapi_mcp.errors import INTERNAL_ERROR, Refusal, ToolError
 from openapi_mcp.lazy import asyncio, log
 from openapi_mcp.pipeline.confirming import Confirmations
@@ -57,7 +58,7 @@ class Pipeline:
             await self._rate.admit(context)
             self._enter()
             try:
-                async with asyncio.timeout(self._timeout):
+                with Deadline(started + self._timeout):
                     return await work()
             finally:
                 self._room += 1

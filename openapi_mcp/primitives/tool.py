@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
+from openapi_mcp.deadlines import Deadline
 from openapi_mcp.errors import RegistrationError
 from openapi_mcp.jsontext import decode, encode
-from openapi_mcp.lazy import asyncio, jsonschema_rs, log
+from openapi_mcp.lazy import jsonschema_rs, log
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Result
 from openapi_mcp.rules import Effect, Labels
@@ -137,10 +137,10 @@ class Tool:
 
     async def _handled_in_time(self, arguments: dict[str, Any], context: Context) -> Result:
         try:
-            async with asyncio.timeout(context.deadline - monotonic()) as clock:
+            with Deadline(context.deadline) as clock:
                 result = await self.handle(arguments, context)
         except TimeoutError:
-            if not clock.expired():
+            if not clock.expired:
                 raise
             late = f"{self.name} did not finish in time."
             if self.labels.effect == "read":

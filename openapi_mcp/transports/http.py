@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, MutableMapping
+from time import monotonic
 from typing import Any
 
 from openapi_mcp.auth.identity import Identities
 from openapi_mcp.auth.perimeter import Perimeter
+from openapi_mcp.deadlines import Deadline
 from openapi_mcp.errors import INTERNAL_ERROR, INVALID_REQUEST, Refusal
 from openapi_mcp.lazy import asyncio, log
 from openapi_mcp.pipeline.observing import outcome_of
@@ -106,7 +108,7 @@ class Endpoint:
         size = int(declared) if declared.isdigit() else 0
         chunks, received = [], 0
         try:
-            async with asyncio.timeout(limits.request_seconds):
+            with Deadline(monotonic() + limits.request_seconds):
                 while size <= limits.request_size:
                     message = await receive()
                     if message["type"] != "http.request":

@@ -1,21 +1,34 @@
-"""The default sender."""
+"""The default sender: aiohttp's connection pool, requests and responses, without its session.
+
+A session follows redirects, keeps cookies and sends requests again, none of which may happen
+here, and it takes a quarter of a call's time. The two methods that stand in for it are stable
+within aiohttp 3, which is why the dependency stops there.
+"""
 
 import asyncio
 import os
 import ssl
 from collections.abc import AsyncGenerator
 from functools import lru_cache
+from typing import Any
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from openapi_mcp.network import origin_of, proxy_for, tls_context
 from openapi_mcp.settings import ApiSettings
 from openapi_mcp.upstream.messages import Request, Response, SendFailure
 
+_Pools = dict[bool, aiohttp.TCPConnector]
+"""By whether a request is repeatable."""
+
 # A write cannot be sent again if the API closes an idle connection just as it is reused. So
 # writes reuse a connection only well before any server's idle limit.
-_IDLE_SECONDS = {True: 30, False: 1}
+_READ_IDLE_SECONDS, _WRITE_IDLE_SECONDS = 30, 1
+_NO_TIMEOUT = aiohttp.ClientTimeout()
+_LONGEST_HEADER = 65536
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 class AiohttpSender:
@@ -23,64 +36,87 @@ class AiohttpSender:
         files = api.ca_file, api.client_cert, api.client_key
         self._tls = tls_context(*files) if any(files) else True
         self._proxied = any(name.lower().endswith("_proxy") for name in os.environ)
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._lifetime: AsyncGenerator[dict[bool, aiohttp.ClientSession], None] | None = None
-        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._open: dict[
+            asyncio.AbstractEventLoop, tuple[_Pools, AsyncGenerator[_Pools, None]]
+        ] = {}
 
     async def send(self, request: Request, response: Response) -> None:
-        if self._loop is not asyncio.get_running_loop():
-            self._loop, self._lifetime = asyncio.get_running_loop(), self._opened()
-            self._sessions = await anext(self._lifetime)
+        loop = asyncio.get_running_loop()
+        if loop not in self._open:
+            lifetime = self._pools(loop)
+            self._open[loop] = await anext(lifetime), lifetime
+        pool, answer = self._open[loop][0][request.repeatable], None
         try:
-            async with self._sessions[request.repeatable].request(
-                request.method,
-                URL(request.url, encoded=True),
-                headers=request.headers,
-                data=request.body,
-                allow_redirects=False,
-                proxy=_proxy(origin_of(request.url)) if self._proxied else None,
-            ) as answer:
-                response.status, response.headers = answer.status, answer.headers
-                while chunk := await answer.content.readany():
-                    response.add(chunk)
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            raise _failure(error, request) from error
+            while answer is None:
+                outgoing = self._outgoing(request, loop)
+                answer = await _begun(
+                    outgoing, await pool.connect(outgoing, [], _NO_TIMEOUT), request
+                )
+            response.status, response.headers = answer.status, answer.headers
+            while chunk := await answer.content.readany():
+                response.add(chunk)
+            answer.release()
+        except BaseException as error:
+            if answer:
+                answer.close()
+            if isinstance(error, _BROKEN):
+                raise _failure(error, request) from error
+            raise
 
     async def close(self) -> None:
-        if self._lifetime and self._loop is asyncio.get_running_loop():
-            await self._lifetime.aclose()
-        self._loop = self._lifetime = None
+        if opened := self._open.get(asyncio.get_running_loop()):
+            await opened[1].aclose()
 
-    async def _opened(self) -> AsyncGenerator[dict[bool, aiohttp.ClientSession], None]:
-        """A generator, because a loop closes those as it ends: nobody has to call `close`."""
-        async with self._session(True) as reads, self._session(False) as writes:
-            yield {True: reads, False: writes}
-
-    def _session(self, repeatable: bool) -> aiohttp.ClientSession:
-        idle = _IDLE_SECONDS[repeatable]
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=idle, ssl=self._tls),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            middlewares=() if repeatable else (_only_once,),
-            skip_auto_headers=None if repeatable else ("Content-Type",),
-            max_field_size=65536,
+    def _outgoing(self, request: Request, loop: asyncio.AbstractEventLoop) -> aiohttp.ClientRequest:
+        return aiohttp.ClientRequest(
+            request.method,
+            URL(request.url, encoded=True),
+            headers=request.headers,
+            data=request.body,
+            skip_auto_headers=None if request.method == "GET" else ("Content-Type",),
+            loop=loop,
+            proxy=_proxy(origin_of(request.url)) if self._proxied else None,
         )
 
+    async def _pools(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[_Pools, None]:
+        """A generator, because a loop closes those as it ends: nobody has to call `close`."""
+        reads, writes = (
+            aiohttp.TCPConnector(limit=0, keepalive_timeout=idle, ssl=self._tls)
+            for idle in (_READ_IDLE_SECONDS, _WRITE_IDLE_SECONDS)
+        )
+        try:
+            yield {True: reads, False: writes}
+        finally:
+            del self._open[loop]
+            await reads.close()
+            await writes.close()
 
-async def _only_once(
-    request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    """aiohttp sends GET, PUT and DELETE again after these errors, unless they are not its own."""
+
+async def _begun(
+    outgoing: aiohttp.ClientRequest, connection: Connection, request: Request
+) -> aiohttp.ClientResponse | None:
+    """The response up to its body. None if a read met a connection that had gone stale."""
+    protocol: Any = connection.protocol
+    reused, protocol.reused = hasattr(protocol, "reused"), True
+    protocol.set_response_params(
+        skip_payload=request.method == "HEAD", read_until_eof=True, max_field_size=_LONGEST_HEADER
+    )
+    answer = None
     try:
-        return await handler(request)
-    except aiohttp.ClientConnectorError:
+        answer = await outgoing.send(connection)
+        return await answer.start(connection)
+    except BaseException as error:
+        (answer or connection).close()
+        stale = isinstance(error, aiohttp.ServerDisconnectedError | OSError)
+        if stale and reused and request.repeatable:
+            return None
         raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise SendFailure("the API closed the connection") from error
 
 
-_proxy = lru_cache(maxsize=64)(proxy_for)
+@lru_cache(maxsize=64)
+def _proxy(origin: str) -> URL | None:
+    address = proxy_for(origin)
+    return URL(address) if address else None
 
 
 def _failure(error: Exception, request: Request) -> SendFailure:

@@ -10,6 +10,7 @@ from urllib.parse import quote, urljoin
 
 from msgspec.structs import replace
 
+from openapi_mcp.deadlines import Deadline
 from openapi_mcp.media import kind_of
 from openapi_mcp.network import origin_of
 from openapi_mcp.primitives.context import Context
@@ -40,7 +41,7 @@ class Call:
     async def run(self, sender: Sender) -> Response:
         """The final response, or SendFailure. A stream that is cut short is a response."""
         try:
-            async with asyncio.timeout(self._context.deadline - monotonic()):
+            with Deadline(self._context.deadline):
                 return await self._tried(sender)
         except TimeoutError:
             ending = "the deadline came (--timeout)"
