@@ -50,6 +50,7 @@ _ANSWERED_AT_ONCE = frozenset(
     | {"resources/templates/list"}
 )
 CANCELLED = "notifications/cancelled"
+_NO_BATCHES = f"Only revision {ASSUMED} has batches."
 _ORDINARY = (METHOD_NOT_FOUND, INVALID_PARAMS, MISSING_CAPABILITY)
 
 
@@ -176,7 +177,7 @@ class Dispatcher:
     def _checked_batch(self, messages: list[Any], data: bytes, context: Context) -> list[bytes]:
         revision, most = context.header("mcp-protocol-version"), self.settings.limits.batch
         if self.settings.strict or revision not in (None, ASSUMED):
-            raise Refusal(INVALID_REQUEST, f"Only revision {ASSUMED} has batches.")
+            raise Refusal(INVALID_REQUEST, _NO_BATCHES)
         if not 0 < len(messages) <= most:
             raise Refusal(INVALID_REQUEST, f"A batch has 1 to {most} messages (limits.batch).")
         return list(map(bytes, msgspec.json.decode(data, type=list[msgspec.Raw])))
@@ -187,9 +188,9 @@ class Dispatcher:
             self._received(decode(one), one, own)
             for one, own in zip(messages, contexts, strict=True)
         ]
+        if any(own.meta.get(REVISION, ASSUMED) != ASSUMED for own in contexts):
+            return refused(Refusal(INVALID_REQUEST, _NO_BATCHES))
         for one in received:
-            if isinstance(one, Request) and one.revision not in ("", ASSUMED):
-                return refused(Refusal(INVALID_REQUEST, f"Only revision {ASSUMED} has batches."))
             if isinstance(one, Reply) and one.refusal and one.refusal.code == HEADER_MISMATCH:
                 return one
 
