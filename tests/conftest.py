@@ -6,9 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from openapi_mcp import Server
-
-pytest.register_assert_rewrite("tests.support")
-from tests.support import Api  # noqa: E402
+from tests.identity_provider import IdentityProvider
+from tests.support import Api
 
 settings.register_profile(
     "seeded",
@@ -50,3 +49,10 @@ async def either(request, make):
     async with httpx.AsyncClient() as client:
         own = {"client": client} if request.param == "httpx" else {}
         yield lambda spec, **options: make(spec, **own, **options)
+
+
+@pytest.fixture
+def provider():
+    running = IdentityProvider()
+    yield running
+    running.close()

@@ -60,12 +60,11 @@ def _stored(catalogue: Catalogue) -> Catalogue:
         for schema in (one.schema, one.output_schema, one.body.constraint if one.body else None)
         if schema
     ]
+    outlines = outlines_for([one.name for one in catalogue.operations], catalogue.outlines())
     return replace(
         catalogue,
         definitions=dict(sorted(reachable(schemas, catalogue.definitions).items())),
-        outlines=Lazy(
-            outlines_for([one.name for one in catalogue.operations], catalogue.outlines())
-        ),
+        outlines=Lazy(outlines) if outlines else dict,
         diagnostics=(),
         places={},
     )

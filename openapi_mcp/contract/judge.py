@@ -4,6 +4,7 @@ It is given a document of that one operation, with the schemas as they were writ
 it a long load, and lets it judge Swagger 2.0 and documents in many files.
 """
 
+import json
 from collections.abc import Iterator
 from http.cookies import SimpleCookie
 from typing import Any
@@ -38,6 +39,8 @@ class Judge:
         self._route = route
         self._swagger = document.format_version == "2.0"
         self._names: dict[int, str] = {}
+        sent_types = route.payload.content if route.payload else ()
+        self._json_types = {essence(name) for name in sent_types if kind_of(name) == "json"}
         self._waiting: list[tuple[str, Any, Place]] = []
         # Path values are left to our own validation: a slash in one defeats its matching.
         self._inputs = [
@@ -70,10 +73,12 @@ class Judge:
             "components": {"schemas": schemas},
         }
         unvalidated: Any = None
-        self._api = OpenAPI.from_dict(spec, config=Config(spec_validator_cls=unvalidated))
+        parsers: Any = dict.fromkeys(self._json_types, lambda data, **_: json.loads(data))
+        config = Config(spec_validator_cls=unvalidated, extra_media_type_deserializers=parsers)
+        self._api = OpenAPI.from_dict(spec, config=config)
 
     def verdicts(self, request: Request, response: Response) -> Iterator[Verdict]:
-        asked = self.mock_request(request)
+        asked = self._mock_request(request)
         for error in self._api.iter_request_errors(asked):
             yield from (("live-request", f"the request: {said}") for _, said in _faults(error))
         media_type = response.headers.get("content-type", "")
@@ -94,11 +99,7 @@ class Judge:
             elif kind_of(media_type) == "json" or not hasattr(cause, "schema_errors"):
                 yield from _faults(error)
 
-    def decoded(self, request: Request) -> Any:
-        """The values that openapi-core reads from a request."""
-        return self._api.unmarshal_request(self.mock_request(request))
-
-    def mock_request(self, request: Request) -> MockRequest:
+    def _mock_request(self, request: Request) -> MockRequest:
         query: Any = parse_qsl(urlsplit(request.url).query, keep_blank_values=True)
         cookies = {k: v.value for k, v in SimpleCookie(request.headers.get("cookie", "")).items()}
         media_type = request.headers.get("content-type", "")
@@ -137,14 +138,27 @@ class Judge:
             node, node_at = self._refs.mapping(written, (*at, status))
             if not self._swagger:
                 content = self._refs.mapping(node.get("content"), node_at)[0]
-                found[status] = {"content": self._copy(content, node_at)} if content else {}
+                found[status] = self._answer(
+                    {
+                        name: self._copy(self._refs.mapping(one, node_at)[0], node_at)
+                        for name, one in content.items()
+                    }
+                )
             elif node.get("schema"):
                 types = route.node.get("produces") or self._refs.root.get("produces") or ["*/*"]
                 media = {"schema": self._copy(node["schema"], node_at)}
-                found[status] = {"content": dict.fromkeys(map(essence, types), media)}
+                found[status] = self._answer(dict.fromkeys(types, media))
             else:
                 found[status] = {}
         return found
+
+    def _answer(self, content: dict[str, Any]) -> dict[str, Any]:
+        """openapi-core parses a body by the declared type that it matched, so JSON is named."""
+        content = {essence(name): media for name, media in content.items()}
+        for wildcard in content.keys() & {"*/*", "application/*"}:
+            content.setdefault("application/json", content[wildcard])
+        self._json_types |= {name for name in content if kind_of(name) == "json"}
+        return {"content": content} if content else {}
 
     def _copy(self, node: Any, at: Place, *, names_fields: bool = False) -> Any:
         """With each `$ref` pointing into the small document."""

@@ -4,6 +4,7 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from functools import lru_cache
+from urllib.parse import quote
 
 MASK = "[masked]"
 SHORTEST = 8
@@ -61,10 +62,11 @@ def _forms(secret: str) -> list[tuple[str, bytes]]:
     """The secret and its base64 at each alignment, each with a part that no escaping alters."""
     if len(secret) < SHORTEST:
         return []
-    raw, forms = secret.encode(errors="replace"), [secret]
-    for shift, start in ((0, 0), (1, 2), (2, 3)):
-        whole_characters = (shift + len(raw)) * 4 // 3
-        forms.append(b64encode(b"\0" * shift + raw).decode()[start:whole_characters])
+    forms, plain = [secret], secret.encode(errors="replace")
+    for raw in dict.fromkeys([plain, quote(plain, safe="").encode()]):
+        for shift, start in ((0, 0), (1, 2), (2, 3)):
+            whole_characters = (shift + len(raw)) * 4 // 3
+            forms.append(b64encode(b"\0" * shift + raw).decode()[start:whole_characters])
     return [(form, max(_PLAIN_RUN.findall(form), key=len, default="").encode()) for form in forms]
 
 
@@ -74,13 +76,13 @@ def _pattern(form: str) -> re.Pattern[bytes]:
 
 
 def _spellings(character: str) -> bytes:
-    """One character as it is, or escaped for a URL (once or twice), JSON or HTML."""
+    """One character as it is, or escaped for a URL (any number of times), JSON or HTML."""
     raw = character.encode(errors="replace")
     if raw.isalnum():
         return raw
     units = character.encode("utf-16-be", errors="replace").hex(" ", 2).split()
     escapes = [
-        "".join(f"%(?:25)?{byte:02x}" for byte in raw),
+        "".join(f"%(?:25)*{byte:02x}" for byte in raw),
         "".join(rf"\\{{1,2}}u{unit}" for unit in units),
         f"&#0*{ord(character)};|&#x0*{ord(character):x};|&[a-z]{{2,6}};",
         *{" ": [r"\+"], "+": ["-"], "/": ["_"]}.get(character, []),

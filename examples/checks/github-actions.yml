@@ -1,0 +1,18 @@
+# Set the repository variable OPENAPI_MCP_GIT_URL to where you keep openapi-mcp.
+name: API contract
+on: pull_request
+jobs:
+  contract:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install "git+$SOURCE"
+        env:
+          SOURCE: ${{ vars.OPENAPI_MCP_GIT_URL }}
+      - run: openapi-mcp check openapi.yaml --format github
+      - run: openapi-mcp check openapi.yaml --against "git:origin/$GITHUB_BASE_REF" --format github
