@@ -12,6 +12,7 @@ from benchmarks.stage import CORES, SERVER_CORE, free_port, listening
 SERVERS = ("openapi-mcp", "Node peer", "FastMCP", "mcpify")
 SIZES = {"small": "1 KB", "large": "50 KB"}
 _WARM_UP_SECONDS = 12  # Node triples its speed while its compiler warms up
+_GUARDS = 'audit = "audit.jsonl"\nmetrics = true\nlimits.rate = 1000000000'
 _TOKEN = "a-token-for-the-benchmark"
 
 
@@ -84,9 +85,7 @@ def guards(stage, options):
     yield ["HTTP, 1 KB", "default", "token, rate limit, audit, metrics", "cost"]
     config = stage.folder / "guarded.toml"
     digest = hashlib.sha256(_TOKEN.encode()).hexdigest()
-    config.write_text(
-        f'token_digest = "{digest}"\naudit = "audit.jsonl"\nmetrics = true\nlimits.rate = 1000000000'
-    )
+    config.write_text(f'token_digest = "{digest}"\n{_GUARDS}')
     with ExitStack() as stack:
         measures = []
         for extra in ([], ["--config", str(config)]):

@@ -105,7 +105,8 @@ def nginx_command(folder, name, block):
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     config.write_text(
-        f"daemon off; master_process off; pid {folder}/{name}.pid; events {{ worker_connections 4096; }}"
+        f"daemon off; master_process off; pid {folder}/{name}.pid;"
+        "events { worker_connections 4096; }"
         f"http {{ access_log off; keepalive_requests 10000000; {temporary} {block} }}"
     )
     return ["nginx", "-e", "stderr", "-c", str(config)]
@@ -124,7 +125,8 @@ class Stage:
             (self.folder / name).write_text(records(size))
         (self.folder / "download").write_bytes(os.urandom(SIZES["huge"]))
         files = "".join(f"location /{name}/ {{ try_files /{name} =404; }}" for name in SIZES)
-        block = f"""server {{ listen 127.0.0.1:{self.port} backlog=4096; root {self.folder}; etag off;
+        block = f"""server {{ listen 127.0.0.1:{self.port} backlog=4096;
+            root {self.folder}; etag off;
             open_file_cache max=16; sendfile on; client_max_body_size 64m; types {{}}
             default_type application/json; {files}
             location /download/ {{ default_type application/zip; try_files /download =404; }}
@@ -133,13 +135,14 @@ class Stage:
         return listening([*OTHER_CORES, *nginx_command(self.folder, "api", block)], self.port)
 
     def plain_proxy(self, port):
-        block = f"""upstream api {{ server 127.0.0.1:{self.port}; keepalive 64; keepalive_requests 10000000; }}
+        block = f"""upstream api {{ server 127.0.0.1:{self.port};
+            keepalive 64; keepalive_requests 10000000; }}
             server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://api;
             proxy_http_version 1.1; proxy_set_header Connection ""; }} }}"""
         return nginx_command(self.folder, "proxy", block)
 
     def command(self, server, port=None, spec=None):
-        """Each server with its default settings: over HTTP with a port, and otherwise over stdio."""
+        """A server with its default settings: over HTTP with a port, or else over stdio."""
         spec = str(spec or self.spec)
         if server == "openapi-mcp":
             return [

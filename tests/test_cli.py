@@ -47,7 +47,7 @@ CLIENTS = ("claude-code", "claude-desktop", "codex", "cursor", "vscode", "gemini
         ("serve {pets} --header X-Key", "'Name: value'"),
         ("serve {pets} --header X-Key:${{UNSET_ONE}}", "UNSET_ONE"),
         ("serve {pets} --server-var zone=eu", "no server has 'zone'"),
-        ("serve {pets} --confirm delet*", "'deletePet'"),
+        ("serve {pets} --confirm deletPet", "'deletePet'"),
         ("serve {pets} --config typo.toml", "'read_only'"),
         ("serve absent:app", "no module 'absent'"),
         ("tools {pets} listPet", "'listPets'"),

@@ -67,7 +67,8 @@ def test_wire_cases():
 
 def test_wire_cases_through_a_generated_module():
     python = shlex.quote(sys.executable)
-    script = f's=$1; shift; {python} -m openapi_mcp generate "$s" -o "$s.py" >&2 && exec {python} "$s.py" --stdio "$@"'
+    script = f's=$1; shift; {python} -m openapi_mcp generate "$s" -o "$s.py" >&2'
+    script += f' && exec {python} "$s.py" --stdio "$@"'
     assert "wire cases right" in accept(
         "wire.py", "--command", f"sh -c {shlex.quote(script)} sh {{spec}} --base-url {{base_url}}"
     )

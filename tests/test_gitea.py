@@ -56,7 +56,8 @@ def gitea():
         }
         steps = [
             "migrate",
-            "admin user create --username tester --email tester@example.com --random-password --must-change-password=false",
+            "admin user create --username tester --email tester@example.com "
+            "--random-password --must-change-password=false",
         ]
         for step in [
             *steps,

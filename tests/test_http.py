@@ -15,6 +15,7 @@ from tests.support import NATIVE, REVISION, ROOT, call, eventually, rpc, serving
 ROUTED = {"MCP-Protocol-Version": NATIVE, "Mcp-Method": "tools/call", "Mcp-Name": "route"}
 MIRRORED = ROUTED | {"Mcp-Param-Zone": "eu", "Mcp-Param-N": "5"}
 MESSAGE = call("route", {"zone": "eu", "n": 5})
+HEAD = "POST /mcp HTTP/1.1\r\nHost: localhost\r\n"
 STREAM = {"Accept": "application/json, text/event-stream"}
 
 
@@ -220,8 +221,6 @@ def test_a_disconnect_stops_only_a_native_read(url, tool, revision, ending):
 
     before, body = len(endings()), json.dumps(call(tool, {"seconds": 2}, revision=revision))
     with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as connection:
-        connection.sendall(
-            f"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
-        )
+        connection.sendall(f"{HEAD}Content-Length: {len(body)}\r\n\r\n{body}".encode())
         time.sleep(0.5)
     assert eventually(lambda: endings()[before:]) == [ending]

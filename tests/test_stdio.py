@@ -56,7 +56,8 @@ def test_limits_hold_back_rather_than_refuse(tmp_path):
 
 def test_listing_loads_nothing_that_only_calls_need():
     heavy = "{'asyncio', 'aiohttp', 'httpx', 'pydantic', 'fastapi', 'jsonschema_rs'}"
-    script = f"import sys; from openapi_mcp.cli import main; main(sys.argv[1:]); sys.exit(len({heavy} & set(sys.modules)))"
+    script = "import sys; from openapi_mcp.cli import main; main(sys.argv[1:]);"
+    script += f"sys.exit(len({heavy} & set(sys.modules)))"
     with Stdio(COMMAND[0], "-c", script, "serve", PETS, "--stdio") as server:
         assert (
             server.ask(rpc("initialize", revision=None, protocolVersion="2024-11-05"))["result"][

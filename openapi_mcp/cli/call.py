@@ -3,6 +3,7 @@
 import shlex
 import sys
 from base64 import b64encode
+from pathlib import Path
 from typing import Any
 
 from openapi_mcp.cli import flags
@@ -82,8 +83,8 @@ async def _request(server: Server, name: str, arguments: dict[str, Any]) -> Requ
 def _arguments(given: str) -> dict[str, Any]:
     try:
         if given == "-" or given.startswith("@"):
-            with open(0 if given == "-" else given[1:], encoding="utf-8-sig") as file:
-                given = file.read()
+            data = sys.stdin.buffer.read() if given == "-" else Path(given[1:]).read_bytes()
+            given = data.decode("utf-8-sig")
         arguments = decode(given)
     except (OSError, *UNREADABLE) as error:
         raise ConfigError(f"--args: {error}. Give an object such as '{{\"limit\": 5}}'") from error

@@ -8,7 +8,7 @@ from math import log
 
 from openapi_mcp.catalogue import Operation
 from openapi_mcp.schemas.keywords import Definitions, alternatives, resolved
-from openapi_mcp.search.language import INTENTS, PLAIN_VERBS, Intent, terms
+from openapi_mcp.search.language import INTENTS, PLAIN_VERBS, SYNONYMS, Intent, terms
 from openapi_mcp.search.shapes import Shapes
 from openapi_mcp.search.suppliers import things_yielded
 from openapi_mcp.text import words
@@ -30,6 +30,8 @@ FIELD_WEIGHTS = {
 SATURATION = 1.8
 LENGTH_EFFECT = 0.6
 _LONGEST_DESCRIPTION = 500
+_LONGEST_TITLE = 120
+_SENTENCE_END = re.compile(r"[.,;]\s|\n")
 _LONGEST_NOTE = 160
 _MOST_VALUES = 20
 _NOT_PROSE = re.compile(r"\]\([^)]*\)|https?://\S+|<[^>]{0,200}>")
@@ -49,8 +51,13 @@ class Index:
         self.rarity = _rarity([{*one["summary"], *one["path"]} for one in fields])
         self.subjects = [self._subject(one) for one in fields]
         """For each operation, the terms of its title, with shares that add up to one."""
+        self.collections = [
+            (terms(one.path.rpartition("/")[2]) or ("",))[-1] * ("}" not in one.path[-2:])
+            for one in self.operations
+        ]
+        """What each path is a collection of, if it does not end in a placeholder."""
         self.intents = list(map(_intents, self.operations))
-        self.acronyms = _acronyms(self.operations)
+        self.acronyms = _acronyms(self.operations, self.postings)
         self.verbs = {one["summary"][0] for one in fields if one["summary"]}
 
     def _subject(self, fields: dict[str, list[str]]) -> dict[str, float]:
@@ -78,10 +85,10 @@ def _fields(operation: Operation, definitions: Definitions, shapes: Shapes) -> d
             values = resolved(one, definitions).get("enum", ())[:_MOST_VALUES]
             arguments += [key, *(value for value in values if type(value) is str)]
         notes.append(field.get("description", "")[:_LONGEST_NOTE])
-    prose = _NOT_PROSE.sub(" ", operation.description[: 2 * _LONGEST_DESCRIPTION])
-    first_sentence = re.split(r"[.\n]", prose.strip(), maxsplit=1)[0][:100]
+    whole = f"{operation.summary}\n{operation.description[: 2 * _LONGEST_DESCRIPTION]}"
+    title, _, prose = _SENTENCE_END.sub("\n", _NOT_PROSE.sub(" ", whole).strip(), 1).partition("\n")
     texts = {
-        "summary": [operation.summary or first_sentence or operation.operation_id],
+        "summary": [title[:_LONGEST_TITLE] or operation.operation_id],
         "name": [operation.operation_id],
         "path": literals,
         "leaf": literals[-1:],
@@ -131,10 +138,16 @@ def _intents(operation: Operation) -> frozenset[Intent]:
     return said - {"read"} | {_METHOD_INTENTS.get(operation.method, "update")}
 
 
-def _acronyms(operations: Iterable[Operation]) -> dict[str, tuple[str, ...]]:
+def _acronyms(
+    operations: Iterable[Operation], postings: dict[str, dict[int, float]]
+) -> dict[str, tuple[str, ...]]:
     """`pr` for "pull request": the initials of the word pairs that titles use most."""
     pairs: Counter[tuple[str, str]] = Counter()
     for operation in operations:
         title = [term for term in terms(operation.summary) if term not in PLAIN_VERBS]
         pairs.update(pairwise(title))
-    return {a[0] + b[0]: (a, b) for (a, b), count in reversed(pairs.most_common()) if count >= 5}
+    return {
+        a[0] + b[0]: (a, b)
+        for (a, b), count in reversed(pairs.most_common())
+        if count >= max(5, len(postings.get(a[0] + b[0], ()))) and a[0] + b[0] not in SYNONYMS
+    }

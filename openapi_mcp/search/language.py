@@ -47,19 +47,33 @@ _ALIKE = """
     upload attach attachment asset; latest newest recent last; top best highest;
     compare difference diff; i me my mine myself our authenticated; current now;
     user person people someone somebody member; colleague teammate collaborator member;
-    customer client shopper buyer; employee staff worker; organization org company;
-    repository repo; issue ticket bug problem; comment note reply discussion remark;
+    customer client shopper buyer; employee staff worker; organization company;
+    issue ticket bug problem; comment note reply discussion remark;
     image picture photo logo thumbnail; file document; folder directory; file content;
     similar recommend; price cost; payment pay charge; invoice bill; balance owe money funds;
     discount coupon promotion; refund reimburse; product item sell; order purchase buy;
     notification notify alert warn; webhook hook callback; permission access right;
-    password credential; configuration config setting preference; subscribe subscription;
-    statistics stats metric usage; log history; region location datacenter;
-    machine server instance vm; disk volume storage; database db; certificate ssl tls;
-    application app; message chat; reaction react emoji; workflow ci pipeline;
+    password credential; configuration setting preference; subscribe subscription;
+    statistics metric usage; log history; region location datacenter;
+    machine server instance vm; disk volume storage; certificate ssl tls;
+    message chat; reaction react emoji; workflow ci pipeline;
     vulnerable vulnerability security; limit quota; label tag; resize bigger smaller scale;
-    profile account; static reserved fixed; reference ref; protect protection prevent
+    profile account; static reserved fixed; protect protection prevent
 """
+_SHORT_FORMS = {
+    "repo": "repository",
+    "org": "organization",
+    "db": "database",
+    "config": "configuration",
+    "app": "application",
+    "info": "information",
+    "env": "environment",
+    "doc": "document",
+    "stat": "statistics",
+    "msg": "message",
+    "ref": "reference",
+}
+_OBJECT_STARTERS = frozenset(words("a an the this that my our on to with"))
 _PERSON_WORDS = """who whom whose author writer editor director actor artist singer player coach
     manager owner founder creator developer admin driver doctor nurse patient teacher student
     guest visitor seller"""
@@ -70,7 +84,7 @@ _NAME = re.compile(r"(?<![.?!]\s)(?<!^)\b[A-Z][a-z]+")
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
     with _STEMMER_LOCK:
-        stemmed: str = _STEMMER.stemWord(word)
+        stemmed: str = _STEMMER.stemWord(_SHORT_FORMS.get(word.removesuffix("s"), word))
     return stemmed
 
 
@@ -100,10 +114,12 @@ def _intents() -> dict[str, frozenset[Intent]]:
     return {verb: frozenset(intents) for verb, intents in found.items()}
 
 
+CHANGES: frozenset[Intent] = frozenset(["create", "update"])
+"""What an unknown verb most likely asks for."""
 SYNONYMS = _synonyms()
 INTENTS = _intents()
 PLAIN_VERBS = frozenset(
-    terms("get list show retrieve fetch create update delete all post put patch")
+    terms("get list show retrieve fetch create update delete all post put patch make give take")
 )
 """They say what kind of operation it is, and nothing of its subject."""
 
@@ -123,7 +139,12 @@ def intents_of(clause: str) -> frozenset[Intent]:
         if word in _QUESTION_WORDS and position < 3:
             return frozenset(["read"])
         if word not in _STOP_WORDS and word not in ("i", "me") and not word.endswith("ly"):
-            break
+            is_verb = (
+                not word.endswith("s")
+                and said[position + 1 :][:1]
+                and said[position + 1] in _OBJECT_STARTERS
+            )
+            return CHANGES if is_verb else frozenset()
     return frozenset()
 
 
@@ -136,6 +157,10 @@ def clauses(question: str) -> list[str]:
             found.append(question[start : parting.start()])
             start = parting.end()
     return [clause for clause in (*found, question[start:]) if terms(clause)]
+
+
+def plurals_in(text: str) -> set[str]:
+    return {stem(word) for word in words(text) if word.endswith("s") and not word.endswith("ss")}
 
 
 def names_in(question: str) -> list[str]:

@@ -1,17 +1,20 @@
 """Ordering operations for a question."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import nlargest
 
 from openapi_mcp.search.index import Entry, Index
 from openapi_mcp.search.language import (
+    CHANGES,
     PLAIN_VERBS,
     SYNONYMS,
     Intent,
     clauses,
     intents_of,
     names_in,
+    plurals_in,
+    stem,
     terms,
 )
 from openapi_mcp.search.suppliers import Suppliers
@@ -19,16 +22,18 @@ from openapi_mcp.search.suppliers import Suppliers
 Scores = dict[int, float]
 
 SYNONYM_WEIGHT = 0.6
-VERB_WEIGHT = 0.4
+VERB_WEIGHT = 0.3
 NAME_WEIGHT = 0.5
 COVERAGE_BONUS = 1.0
 WRONG_INTENT = 0.7
 WRONG_EFFECT = 0.5
+EXACT_BONUS = 1.0
+COLLECTION_BONUS = 1.15
 DEPTH_COST = 0.04
 DEPRECATED = 0.8
 WHOLE_WEIGHT = 0.3
 FINDER_SHARE = 0.95
-LISTER_SHARE = 0.5
+LISTER_SHARE = 0.4
 ANY_FINDER_SHARE = 0.3
 _CANDIDATES = 150
 _MOST_CLAUSES = 12
@@ -81,38 +86,41 @@ class Ranker:
         index = self._index
         matched: Scores = {}
         said: dict[str, float] = {}
+        verb = next(iter(terms(text)), "")
         for term in dict.fromkeys([*terms(text), *self._spelt_out(text)]):
             weight = VERB_WEIGHT if term in PLAIN_VERBS else NAME_WEIGHT if term in names else 1
             best: Scores = {}
-            for form, share in self._forms(term).items():
+            for form, share in self._forms(term, intents if term == verb else ()).items():
                 said[form] = max(said.get(form, 0), share)
                 for number, score in index.postings.get(form, {}).items():
                     if share * score > best.get(number, 0):
                         best[number] = share * score
             for number, score in best.items():
                 matched[number] = matched.get(number, 0) + score * weight
-        if not intents and (first := terms(text)[:1]) and first[0] in index.verbs - PLAIN_VERBS:
-            intents = frozenset(["create", "update", "delete"])
-        scores = {}
+        if not intents and verb in index.verbs and verb not in PLAIN_VERBS:
+            intents = CHANGES
+        scores, plurals = {}, plurals_in(text)
         for number in nlargest(_CANDIDATES, filter(visible, matched), key=matched.__getitem__):
             covered = sum(
                 share * said.get(term, 0) for term, share in index.subjects[number].items()
             )
             fit = _fit(intents, index.intents[number]) * self._priors[number]
-            scores[number] = matched[number] * (1 + COVERAGE_BONUS * covered) * fit
+            if index.collections[number] in plurals and "read" in intents:
+                fit *= COLLECTION_BONUS
+            scores[number] = (
+                matched[number] * (1 + COVERAGE_BONUS * covered + EXACT_BONUS * covered**3) * fit
+            )
         top = max(scores.values(), default=1)
         return {number: score / top for number, score in scores.items()}
 
     def _spelt_out(self, text: str) -> list[str]:
         short = [word.lower() for word in _INITIALS.findall(text)]
-        unknown = [
-            word for word in short if word not in self._index.rarity and word not in SYNONYMS
-        ]
-        return [term for word in unknown for term in self._index.acronyms.get(word, ())]
+        return [term for word in short for term in self._index.acronyms.get(word, ())]
 
-    def _forms(self, term: str) -> dict[str, float]:
-        forms = dict.fromkeys(SYNONYMS.get(term, ()), SYNONYM_WEIGHT)
-        return forms | {term: 1.0}
+    def _forms(self, term: str, meanings: Iterable[Intent]) -> dict[str, float]:
+        """To open an issue is to create one: a leading verb also stands for what it means."""
+        alike = [*SYNONYMS.get(term, ()), *(stem(one) for one in meanings if one != "read")]
+        return dict.fromkeys(alike, SYNONYM_WEIGHT) | {term: 1.0}
 
     def _add_suppliers(self, scores: Scores, *, has_name: bool) -> None:
         """Someone who names a thing needs its id before anything else."""
