@@ -25,7 +25,9 @@ def test_the_demo_runs_and_its_printed_request_works(tmp_path, source, python):
     target = next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")
     run(uv, "pip", "install", "--quiet", "--python", "env", target)
     command = tmp_path / "env/bin/openapi-mcp"
-    with listening([command, "demo", "--port", port], port, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
+    with listening(
+        [command, "demo", "--port", port], port, cwd=tmp_path, stdout=subprocess.PIPE, text=True
+    ) as demo:
         request = ""
         while not re.search(r"-d '.*'", request):
             line = demo.stdout.readline()

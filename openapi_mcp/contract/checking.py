@@ -22,7 +22,10 @@ def alone(server: Server, validating: Callable[[str], None]) -> Iterator[Finding
     for api, document in zip(assembly.apis, documents, strict=True):
         owners = {place: name for name, place in api.catalogue.places.items()}
         validating(document.references.location)
-        compiling = [Finding(one.code, one.message, one.place) for one in api.catalogue.diagnostics]
+        api.catalogue.outlines()  # reads the responses' schemas, and so finds their defects too
+        compiling = [
+            Finding(one.code, one.message, one.place) for one in document.references.diagnostics
+        ]
         for finding in (*invalidities(document), *compiling):
             around = (finding.place[:length] for length in range(len(finding.place), 0, -1))
             finding.tool = next((owners[place] for place in around if place in owners), "")

@@ -10,13 +10,13 @@ from http.cookies import SimpleCookie
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from jsonschema.exceptions import best_match
 from openapi_core import Config, OpenAPI
 from openapi_core.templating.media_types.exceptions import MediaTypeNotFound
 from openapi_core.templating.responses.exceptions import ResponseNotFound
 from openapi_core.testing import MockRequest, MockResponse
 from openapi_core.validation.response.exceptions import MissingData
 
+from openapi_mcp.contract.validity import most_telling
 from openapi_mcp.diagnostics import Place
 from openapi_mcp.document.model import Document, Input, Route
 from openapi_mcp.media import essence, kind_of
@@ -190,7 +190,7 @@ class Judge:
 
 def _faults(error: Exception) -> Iterator[Verdict]:
     """By place in the value, and with no value quoted: an answer may hold anything."""
-    faults = [best_match([one]) for one in getattr(error.__cause__, "schema_errors", ())]
+    faults = [most_telling(one) for one in getattr(error.__cause__, "schema_errors", ())]
     if not faults:
         yield "live-response", clip(str(error).partition("\n")[0], 200)
     found = {}

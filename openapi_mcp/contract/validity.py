@@ -1,17 +1,21 @@
 """Whether a document is valid, by the validators that openapi-core runs and the one for 2.0."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 import openapi_spec_validator as validators
-from jsonschema.exceptions import best_match
+from jsonschema.exceptions import ValidationError
+from openapi_spec_validator.validation.exceptions import OpenAPIValidationError
 from referencing.exceptions import Unresolvable
 
 from openapi_mcp.contract.findings import Finding
+from openapi_mcp.diagnostics import Place
 from openapi_mcp.document.model import Document
+from openapi_mcp.document.references import Broken, References
 from openapi_mcp.network import is_url
 from openapi_mcp.text import clip
 
@@ -32,15 +36,16 @@ def invalidities(document: Document) -> Iterator[Finding]:
 
     base = _VALIDATORS.get(document.format_version, validators.OpenAPIV32SpecValidator)
     handlers = dict.fromkeys(("<all_urls>", "http", "https", "file"), read)
-    validator = type("Validator", (base,), {"resolver_handlers": handlers})
+    parts = {key: _telling_where(one) for key, one in base.keyword_validators.items()}
+    validator = type(
+        "Validator", (base,), {"resolver_handlers": handlers, "keyword_validators": parts}
+    )
     uri = location if is_url(location) else Path(location).absolute().as_uri()
     try:
         for error in validator(references.root, base_uri=uri).iter_errors():
-            cause = best_match([error])
-            keys = cause.absolute_path if _leads_to(references.root, cause) else ()
-            yield Finding(
-                "invalid-document", _brief(cause), (*top, *keys) if keys else _near(document, cause)
-            )
+            cause = most_telling(error)
+            keys = (*getattr(error, "above", ()), *cause.absolute_path)
+            yield Finding("invalid-document", _brief(cause), _place(references, keys))
     except Unresolvable as error:
         if not any(one.code == "broken-reference" for one in references.diagnostics):
             yield Finding(
@@ -53,20 +58,43 @@ def invalidities(document: Document) -> Iterator[Finding]:
         yield Finding("invalid-document", f"the validator could not finish: {reason}", top)
 
 
-def _leads_to(root: Any, error: Any) -> bool:
-    """An error's path starts at the root only if it came from the format's own schema."""
-    return bool(error.absolute_path) and error.absolute_path[0] in root
+def most_telling(error: Any) -> Any:
+    """Of the ways in which a value fails a union, the one that got furthest."""
+    while error.context:
+        error = max(error.context, key=lambda one: (len(one.path), "$ref" not in one.message))
+    return error
 
 
-def _near(document: Document, error: Any) -> tuple[str | int, ...]:
-    """The operation that a message names, for the errors that carry no path."""
-    for route in reversed(document.routes):
-        if all(f"'{word}'" in error.message for word in (route.path, route.method.lower())):
-            return route.at
-    return (document.references.location,)
+def _telling_where(base: Any) -> Any:
+    """The same check, marking each error with the keys that lead to the part that it is about."""
+
+    def errors(self: Any, *given: Any, **named: Any) -> Iterator[Any]:
+        for found in base.__call__(self, *given, **named):
+            error: Any = (
+                OpenAPIValidationError.create_from(found)
+                if type(found) is ValidationError
+                else found
+            )
+            if not hasattr(error, "above"):
+                error.above = next((one.parts for one in given if hasattr(one, "parts")), ())
+            yield error
+
+    return type(base.__name__, (base,), {"__call__": errors})
 
 
-def _holder(document: Document, reference: str) -> tuple[str | int, ...]:
+def _place(references: References, keys: tuple[str | int, ...]) -> Place:
+    """Where keys lead from the root, through references, as far as they do."""
+    node: Any = references.root
+    at: Place = (references.location,)
+    with suppress(LookupError, TypeError, Broken):
+        for key in keys:
+            if isinstance(node, dict) and key not in node:
+                node, at = references.follow(node, at)
+            node, at = node[key], (*at, key)
+    return at
+
+
+def _holder(document: Document, reference: str) -> Place:
     found = (
         at
         for node, at in document.references.objects()
@@ -76,6 +104,6 @@ def _holder(document: Document, reference: str) -> tuple[str | int, ...]:
 
 
 def _brief(error: Any) -> str:
-    """jsonschema quotes the whole offending value, which may be most of the file."""
-    value = repr(error.instance)
-    return clip(error.message.replace(value, clip(value, 60)), 400)
+    """A message begins with the whole offending value, which may be most of the file."""
+    text: str = error.message.partition("\n\nFailed validating")[0]
+    return text if len(text) <= 250 else f"{text[:100]} … {text[-140:]}"

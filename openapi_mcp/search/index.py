@@ -46,6 +46,8 @@ class Index:
         records = [shapes.records(operation.name) for operation, _, shapes in entries]
         for one, things in zip(fields, things_yielded(self.operations, records), strict=True):
             one["yields"] = [term for thing in things for term in terms(thing)]
+        self.yields = [frozenset(one["yields"]) - set(one["path"]) for one in fields]
+        """The other kinds of thing that each operation leads to."""
         self.postings = _postings(fields)
         """For each term, what it adds to the score of each operation that has it."""
         self.rarity = _rarity([{*one["summary"], *one["path"]} for one in fields])
@@ -62,7 +64,7 @@ class Index:
 
     def _subject(self, fields: dict[str, list[str]]) -> dict[str, float]:
         named = {*(fields["summary"] or fields["name"]), *fields["leaf"]} - PLAIN_VERBS
-        weights = {term: self.rarity.get(term, 1.0) for term in named}
+        weights = {term: self.rarity.get(term, 1.0) for term in sorted(named)}
         total = sum(weights.values())
         return {term: weight / total for term, weight in weights.items()}
 

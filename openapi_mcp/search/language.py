@@ -95,7 +95,7 @@ def terms(text: str) -> tuple[str, ...]:
     )
 
 
-def _synonyms() -> dict[str, frozenset[str]]:
+def _synonyms() -> dict[str, list[str]]:
     found: defaultdict[str, set[str]] = defaultdict(set)
     for group in _ALIKE.split(";"):
         stems = set(map(stem, group.split()))
@@ -103,7 +103,7 @@ def _synonyms() -> dict[str, frozenset[str]]:
             found[one] |= stems - {one}
     for word in _PERSON_WORDS.split():
         found[stem(word)] |= {"person", "user"}
-    return {term: frozenset(others) for term, others in found.items()}
+    return {term: sorted(others) for term, others in found.items()}
 
 
 def _intents() -> dict[str, frozenset[Intent]]:

@@ -29,12 +29,13 @@ WRONG_INTENT = 0.7
 WRONG_EFFECT = 0.5
 EXACT_BONUS = 1.0
 COLLECTION_BONUS = 1.15
+LEAD_SHARE = 0.25
 DEPTH_COST = 0.04
 DEPRECATED = 0.8
 WHOLE_WEIGHT = 0.3
 FINDER_SHARE = 0.95
 LISTER_SHARE = 0.4
-ANY_FINDER_SHARE = 0.3
+ANY_FINDER_SHARE = 0.35
 _CANDIDATES = 150
 _MOST_CLAUSES = 12
 _SUPPLIED = 5
@@ -104,6 +105,8 @@ class Ranker:
             covered = sum(
                 share * said.get(term, 0) for term, share in index.subjects[number].items()
             )
+            leads = max((said.get(term, 0) for term in index.yields[number]), default=0)
+            covered = min(covered + LEAD_SHARE * leads, 1)
             fit = _fit(intents, index.intents[number]) * self._priors[number]
             if index.collections[number] in plurals and "read" in intents:
                 fit *= COLLECTION_BONUS
@@ -119,7 +122,7 @@ class Ranker:
 
     def _forms(self, term: str, meanings: Iterable[Intent]) -> dict[str, float]:
         """To open an issue is to create one: a leading verb also stands for what it means."""
-        alike = [*SYNONYMS.get(term, ()), *(stem(one) for one in meanings if one != "read")]
+        alike = [*SYNONYMS.get(term, ()), *(stem(one) for one in sorted(meanings) if one != "read")]
         return dict.fromkeys(alike, SYNONYM_WEIGHT) | {term: 1.0}
 
     def _add_suppliers(self, scores: Scores, *, has_name: bool) -> None:

@@ -37,7 +37,7 @@ def things_yielded(
         telling = Counter(owners[field][0] for field in record if len(owners[field]) == 1)
         return [
             kind
-            for kind, count in telling.most_common(1)
+            for kind, count in telling.items()
             if count >= 2 or len(record & kinds[kind]) * 2 >= len(record)
         ]
 
