@@ -7,12 +7,14 @@ import msgspec
 
 _LARGEST_EXPONENT = 4000  # 1e999999999 is short to write and slow to compute with
 _EXACT_FLOATS_END = 2.0**53
+_AS_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NOT_MARKS = bytes(range(256)).translate(None, b'{}[]"')
 
 
 def number(text: str) -> float | Decimal:
     """A float where one holds the number exactly, and otherwise a Decimal."""
     value = float(text)
-    if len(text) < 16 and 1e-300 < abs(value) < _EXACT_FLOATS_END:
+    if len(text) < 16 and (1e-300 < abs(value) < _EXACT_FLOATS_END or text == "0.0"):
         return value
     exact = Decimal(text)
     if abs(exact.adjusted()) > _LARGEST_EXPONENT:
@@ -32,21 +34,15 @@ def dumps(value: Any) -> str:
     return encode(value).decode()
 
 
-def deeper_than(limit: int, value: Any, source: bytes) -> bool:
-    """Whether `value`, decoded from `source`, nests more than `limit` containers."""
-    if len(source) <= 2 * limit or source.count(b"{") + source.count(b"[") <= limit:
+def deeper_than(limit: int, data: bytes) -> bool:
+    """Whether valid JSON nests more than `limit` containers. Walking its value is far slower."""
+    if len(data) <= 2 * limit or data.count(b"{") + data.count(b"[") <= limit:
         return False
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(limit):
-        level = [
-            member
-            for node in level
-            for member in (node.values() if type(node) is dict else node)
-            if type(member) is dict or type(member) is list
-        ]
-        if not level:
-            return False
-    return True
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NOT_MARKS)
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    for _ in range(limit):  # each pass takes away the innermost level
+        brackets = brackets.replace(b"[]", b"")
+    return bool(brackets)
 
 
 def pointer_tokens(pointer: str) -> list[str]:

@@ -1,9 +1,7 @@
 """Installed elsewhere, from a wheel and from git, on the oldest and a newer Python."""
 
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 

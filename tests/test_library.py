@@ -234,3 +234,19 @@ async def test_the_claude_agent_sdk_calls_a_tool_in_process():
             "name"
         ] == "toolbox"
         assert text_of(await transport.ask(call("add", {"a": 4}, number=2, revision=None))) == "5"
+
+
+async def test_sync_handlers_run_side_by_side():
+    everyone = threading.Barrier(50, timeout=20)
+    server = Server("s", tools=[Tool("meet", "", obj(), lambda _: everyone.wait())])
+    results = await asyncio.gather(*(server.call_tool("meet") for _ in range(50)))
+    assert sorted(int(text_of(one)) for one in results) == list(range(50))
+
+
+@pytest.mark.parametrize(("depth", "refused"), [(97, False), (98, True)])
+async def test_nesting_is_counted_outside_strings_only(depth, refused):
+    value = ['\\"[[' * 200, "\\", "]]}"]
+    for _ in range(depth - 1):
+        value = [value]
+    answer = await Server("s", tools=[Tool("t", "", obj(), len)]).handle(call("t", {"v": value}))
+    assert ("error" in answer) is refused

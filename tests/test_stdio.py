@@ -67,3 +67,14 @@ def test_listing_loads_nothing_that_only_calls_need():
         )
         server.process.stdin.close()
         assert server.process.wait(20) == 0
+
+
+def test_an_older_client_hears_of_a_reload(tmp_path):
+    spec = saved(tmp_path, PETS.read_text(), "pets.yaml")
+    with Stdio(*COMMAND, "serve", spec, "--stdio", "--reload") as server:
+        hello = server.ask(rpc("initialize", revision=None, protocolVersion="2025-11-25"))
+        assert hello["result"]["capabilities"] == {"tools": {"listChanged": True}}
+        server.ask(rpc("tools/list", revision=None))
+        server.ask(call("getPet", revision=None))
+        spec.write_text(PETS.read_text().replace("getPet", "fetchPet"))
+        assert server.read()["method"] == "notifications/tools/list_changed"

@@ -18,7 +18,6 @@ _FORWARDING = frozenset(
 class Perimeter:
     def __init__(self, settings: Settings, authenticates: bool) -> None:
         self._open = authenticates or settings.allow_anonymous
-        self._authenticates = authenticates
         self._hosts = [host.lower() for host in settings.allowed_hosts]
         self._origins = {origin_of(one) or one for one in settings.allowed_origins}
         for origin in settings.allowed_origins:

@@ -102,9 +102,6 @@ class Parser(argparse.ArgumentParser):
             f"{message.rstrip('.')}{'' if message.endswith('?') else '.'} See `{self.prog} --help`"
         )
 
-    def format_usage(self) -> str:
-        return f"usage: {self.usage}\n"
-
 
 class _Help(argparse.HelpFormatter):
     def __init__(self, prog: str) -> None:

@@ -1,5 +1,6 @@
 """`openapi-mcp tools`."""
 
+import os
 import sys
 
 import msgspec
@@ -21,7 +22,7 @@ def add_flags(parser: flags.Parser) -> None:
 
 def run(options: flags.Options) -> int:
     as_json, specs = options.pop("json", False), options.get("spec", [])
-    has_name = len(specs) > ("config" not in options) and not set(specs[-1]) & set("./:=\\")
+    has_name = len(specs) > ("config" not in options) and _could_be_a_name(specs[-1])
     name = specs.pop() if has_name else ""
     server = server_for(options)
     if name or as_json:
@@ -34,6 +35,10 @@ def run(options: flags.Options) -> int:
         for diagnostic in api.catalogue.diagnostics:
             print(one_line(str(diagnostic)), file=sys.stderr)
     return 0
+
+
+def _could_be_a_name(word: str) -> bool:
+    return set(word).isdisjoint("./:=\\") and not os.path.isfile(word)
 
 
 def named_tool(server: Server, name: str) -> Tool:

@@ -14,7 +14,7 @@ from openapi_mcp.settings import Limits
 _STARTS_AS_JSON = re.compile(rb"\s*[{\[]")
 _STARTS_AS_MARKUP = re.compile(rb"\s*<[!?a-zA-Z]")
 # The YAML parser overflows its stack on very deep blocks, and a deep block needs a long indent.
-_DEEP_BLOCK = re.compile(r"\n(?:[-?:]?[ \t]){2000}")
+_DEEP_BLOCK = re.compile(r"\n(?=[-?: \t]{2000})(?:[-?:]?[ \t]){2000}")
 
 
 def utf8(data: bytes, name: str) -> bytes:

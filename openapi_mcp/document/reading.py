@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from functools import cache, cached_property
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -26,6 +26,7 @@ class Reader:
         self._timeout = timeout
         self._stamps: dict[str, _Stamp] = {}
         self._size = 0
+        self._real_folder = cache(lambda folder: os.path.join(os.path.realpath(folder), ""))
         self.redirected: dict[str, str] = {}
 
     def read(self, location: str) -> bytes:
@@ -61,7 +62,7 @@ class Reader:
             near = () if is_url(root) else (os.path.dirname(root), os.getcwd())
             real = os.path.realpath(location)
             allowed = any(
-                real.startswith(os.path.join(os.path.realpath(folder), ""))
+                real.startswith(self._real_folder(folder))
                 for folder in (*near, *extra)
                 if not is_url(folder)
             )

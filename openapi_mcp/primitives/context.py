@@ -45,6 +45,8 @@ class Context:
     round_id = ""
     """Unique to the signed state that this round carried, if it carried one."""
     deadline = 0.0
+    follows_lists = False
+    """Set by an older revision's `initialize`, on a connection that can tell of changes."""
     trace: Mapping[str, str] = {}
     scope: Mapping[str, Any] | None = None
     """The ASGI scope, over HTTP."""

@@ -1,7 +1,11 @@
 """Running a user's function, and reading what it returns."""
 
 import inspect
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -11,6 +15,7 @@ from openapi_mcp.lazy import asyncio
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Result, is_block, resource_contents, text_block
 
+_MOST_THREADS = 128
 _RESULT_KEYS = {"content", "structuredContent", "isError", "is_error", "_meta"}
 
 
@@ -21,8 +26,15 @@ async def invoke(function: Callable[..., Any], context: Context, /, *args: Any, 
     if notify := context.notify:
         soon = asyncio.get_running_loop().call_soon_threadsafe
         context.notify = lambda data: soon(notify, data)
-    value = await asyncio.to_thread(function, *args, **kw)
+    work = partial(copy_context().run, function, *args, **kw)
+    value = await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), work)
     return await value if inspect.isawaitable(value) else value
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """A pool for each process, forked or not. The loop's own has six threads on two cores."""
+    return ThreadPoolExecutor(_MOST_THREADS, "openapi-mcp")
 
 
 def plain(value: Any) -> Any:

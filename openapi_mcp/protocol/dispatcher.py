@@ -66,7 +66,7 @@ class Dispatcher:
         self.settings = settings
         self.pipeline = pipeline
         self.methods = Methods(about, settings, registry, pipeline, private)
-        self._registry = registry
+        self.registry = registry
         audience = f"{about.name} {settings.path}"
         self._rounds = Rounds(settings.signing_key, audience, settings.limits.input_seconds)
         self._complete = {"resultType": "complete", "_meta": {SERVER_INFO: self.methods.info}}
@@ -132,7 +132,7 @@ class Dispatcher:
         request.revision = revision = str(declared or context.header("mcp-protocol-version") or "")
         if headers is not None:
             name = request.params.get("name") if request.method == "tools/call" else None
-            tool = self._registry.tools.get(name) if type(name) is str else None
+            tool = self.registry.tools.get(name) if type(name) is str else None
             mirrors = tool.mirrors if tool else {}
             try:
                 routing.check_headers(request, headers, mirrors, strict)

@@ -55,7 +55,7 @@ ACCEPTED = Reply(b"", 202)
 def parsed(data: bytes, nesting: int) -> Any:
     try:
         message = decode(data)
-        if deeper_than(nesting, message, data):
+        if deeper_than(nesting, data):
             raise RecursionError
     except RecursionError:
         raise Refusal(INVALID_REQUEST, f"Nested over {nesting} deep (limits.nesting).") from None

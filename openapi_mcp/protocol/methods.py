@@ -70,7 +70,7 @@ class Methods:
         method = (self._native if request.revision == NATIVE else self._older).get(request.method)
         family = request.method.partition("/")[0]
         if family in ("resources", "prompts", "completion"):
-            offered = self._capabilities(True)
+            offered = self._capabilities()
             return method if family in offered or f"{family}s" in offered else None
         return method
 
@@ -79,10 +79,10 @@ class Methods:
             return (NATIVE,)
         return (NATIVE, *OLDER) if context.headers is not None else (NATIVE, *OLDER, STDIO_ONLY)
 
-    def _capabilities(self, native: bool) -> Params:
-        """Older revisions hear of changes only in a session, so none is promised to them."""
+    def _capabilities(self, native: bool = True, connected: bool = False) -> Params:
+        """Older revisions hear of changes only over a lasting connection, and only of lists."""
         registry = self._registry
-        changing = {"listChanged": True} if native and registry.can_change else {}
+        changing = {"listChanged": True} if (native or connected) and registry.can_change else {}
         offered: Params = {}
         if registry.tools or registry.reloads or not (registry.resources or registry.prompts):
             offered["tools"] = changing
@@ -100,15 +100,16 @@ class Methods:
         request.revision = NATIVE  # the only one that has this result
         found = {
             "supportedVersions": self.revisions(context),
-            "capabilities": self._capabilities(True),
+            "capabilities": self._capabilities(),
         }
         return found | self._instructions | self._caching
 
     def _initialize(self, request: Request, context: Context) -> Params:
         asked = request.params.get("protocolVersion")
+        context.follows_lists = context.headers is None and context.notify is not None
         return {
             "protocolVersion": asked if asked in self.revisions(context)[1:] else OLDER[0],
-            "capabilities": self._capabilities(False),
+            "capabilities": self._capabilities(False, context.follows_lists),
             "serverInfo": self.info,
             **self._instructions,
         }
@@ -193,7 +194,7 @@ class Methods:
         def may_read(labels: Labels) -> bool:
             return self._policy.allows(context.caller, "call", labels)
 
-        registry, offered = self._registry, self._capabilities(True)
+        registry, offered = self._registry, self._capabilities()
         for kind in ("tools", "prompts", "resources") if self._policy.restricts else ():
             if not self._visible(getattr(registry, kind).values(), context):
                 offered.pop(kind, None)

@@ -37,8 +37,7 @@ class Checker:
         """The arguments as they are meant, or a ToolError that says what is wrong with them."""
         if self.accepts(given):
             text = encode(given)
-            if not _WHOLE_FLOAT.search(text) and b"E+" not in text:
-                return given
+            return self.read(given) if _WHOLE_FLOAT.search(text) or b"E+" in text else given
         meant = self._without_idle_nulls(self.read(given))
         if faults := self.faults(meant):
             raise ToolError("Invalid arguments. " + " ".join(faults))
@@ -50,12 +49,20 @@ class Checker:
         return meant
 
     def _read(self, value: Any, view: _View) -> Any:
+        if view.is_open:
+            return value
         if type(value) is str:
             if "string" in view.types:
                 return value
             value = _parsed(value)
         if type(value) is dict:
-            return {key: self._read(item, self._below(view, key)) for key, item in value.items()}
+            known = view.members
+            return {
+                key: item
+                if type(item) is int
+                else self._read(item, known.get(key) or self._below(view, key))
+                for key, item in value.items()
+            }
         if type(value) is list:
             width = view.prefix_length
             return [self._read(v, self._below(view, min(i, width))) for i, v in enumerate(value)]
@@ -99,6 +106,7 @@ class _View:
     def __init__(self, schemas: list[Schema]) -> None:
         self.schemas = schemas
         self.types = frozenset().union(*map(own_types, schemas))
+        self.is_open = schemas == [{}]
         self.wants_integer = "integer" in self.types and "number" not in self.types
         self.admits_null = any(
             "null" in own_types(one) and None in one.get("enum", [None]) for one in schemas
@@ -121,5 +129,5 @@ def _parsed(text: str) -> Any:
         value = decode(text)
     except UNREADABLE:
         return text
-    too_deep = deeper_than(_MOST_PARSED_NESTING, value, text.encode())
+    too_deep = deeper_than(_MOST_PARSED_NESTING, text.encode())
     return text if too_deep or type(value) is str else value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from openapi_mcp.lazy import asyncio
-from openapi_mcp.primitives.context import Context
+from openapi_mcp.primitives.context import Context, notification
 from openapi_mcp.protocol.dispatcher import CANCELLED, Dispatcher
 from openapi_mcp.protocol.messages import Reply, Request, RequestId
 
@@ -17,6 +17,8 @@ class Connection:
         self._most = dispatcher.settings.limits.in_flight
         self._tasks: dict[asyncio.Task[None], Request | list[bytes]] = {}
         self._waiting: asyncio.Future[None] | None = None
+        self._follows_lists = False
+        self._loop: asyncio.AbstractEventLoop | None = None
         self.on_cancelled: Callable[[RequestId], None] | None = None
 
     def receive(self, data: bytes) -> tuple[Request | list[bytes], Context] | None:
@@ -25,16 +27,22 @@ class Connection:
         received = self._dispatcher.receive(data, context)
         if not isinstance(received, Reply):
             return received, context
+        self._follows_lists |= context.follows_lists
         if received.body:
             self._write(received.body)
         return None
+
+    def open(self) -> None:
+        """Call this on the event loop, before `start`."""
+        self._loop = asyncio.get_running_loop()
+        self._dispatcher.registry.listeners.add(self._changed)
 
     async def start(self, request: Request | list[bytes], context: Context) -> None:
         """Returns once the work has begun, so a full connection stops reading: back-pressure."""
         if isinstance(request, Request) and request.method == CANCELLED and request.id is None:
             self._cancel(request.params.get("requestId"))
             return
-        loop = asyncio.get_running_loop()
+        loop = self._loop or asyncio.get_running_loop()
         while len(self._tasks) >= self._most:
             self._waiting = loop.create_future()
             await self._waiting
@@ -42,6 +50,7 @@ class Connection:
 
     async def finish(self) -> None:
         """End this connection's subscriptions, and wait for its calls."""
+        self._dispatcher.registry.listeners.discard(self._changed)
         await asyncio.sleep(0)
         for request in self._tasks.values():
             if isinstance(request, Request) and request.method == "subscriptions/listen":
@@ -55,6 +64,10 @@ class Connection:
                 self._write(body)
         finally:
             self._forget(asyncio.current_task())
+
+    def _changed(self, method: str, uri: str) -> None:
+        if self._follows_lists and not uri and self._loop and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._write, notification(method, {}))
 
     def _cancel(self, request_id: object) -> None:
         for task, request in list(self._tasks.items()):

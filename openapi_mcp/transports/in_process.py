@@ -35,6 +35,8 @@ class StreamServer:
             unanswered.pop(request_id, 0)
         )
 
+        connection.open()
+
         async def deliver() -> None:
             while (item := await outbox.get()) is not None:
                 if isinstance(item, bytes):

@@ -95,6 +95,7 @@ class StdioServer:
 
         self._loop = loop = asyncio.get_running_loop()
         loop.call_later(_QUIET_SECONDS, warm_up)
+        self._connection.open()
         if first:
             await self._connection.start(*first)
         reading = loop.create_task(self._read(loop))

@@ -1,17 +1,33 @@
 """The sender for a user's own httpx client, and for an ASGI app in this process."""
 
 import asyncio
+import logging
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 import httpx
 from multidict import CIMultiDict
 
 from openapi_mcp.network import origin_of
-from openapi_mcp.upstream.masking import header_secrets
+from openapi_mcp.upstream.masking import header_secrets, masked_text
 from openapi_mcp.upstream.messages import Request, Response, SendFailure
 
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+_SENDING: ContextVar[Request | None] = ContextVar("sending", default=None)
+
+
+def _mask(record: logging.LogRecord) -> bool:
+    """httpx logs each URL, and httpcore each response's headers."""
+    if request := _SENDING.get():
+        record.msg, record.args = masked_text(record.getMessage(), request.secrets), ()
+    return True
+
+
+for _name in ("httpx", "httpcore.http11", "httpcore.http2"):
+    logging.getLogger(_name).addFilter(_mask)
 
 
 class HttpxSender:
@@ -21,6 +37,7 @@ class HttpxSender:
 
     async def send(self, request: Request, response: Response) -> None:
         built = self._built(request)
+        mark = _SENDING.set(request)
         try:
             answer = await self._client.send(built, stream=True, follow_redirects=False)
             try:
@@ -42,6 +59,8 @@ class HttpxSender:
             raise SendFailure("the API's answer cannot be decompressed", passing=False) from error
         except httpx.TransportError as error:
             raise SendFailure("the API closed the connection") from error
+        finally:
+            _SENDING.reset(mark)
 
     async def close(self) -> None:
         """The client is the user's to close."""

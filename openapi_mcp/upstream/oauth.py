@@ -58,10 +58,8 @@ class Grant:
         subject = ""
         if self._login.exchange:
             subject = (context.header("authorization") or "").partition(" ")[2].strip()
-            if not subject:
-                raise ToolError(
-                    "Token exchange needs the caller's bearer token, and there is none."
-                )
+            if not subject or not context.caller.claims:  # our own tokens are shown to nobody
+                raise ToolError("Token exchange needs a caller with an identity provider's token.")
         token = self._tokens.get(subject)
         if token and monotonic() < token.renew_at:
             return token.value
