@@ -50,7 +50,7 @@ async def test_json_is_whole_in_both_forms(result_for, body, structured):
         ("image/webp", b"\x00\xff", "image"),
         ("audio/mpeg", b"\x00\xff", "audio"),
         ("image/tiff", b"\x00\xff", "resource"),
-        ("application/json", b'"\xff"', "resource"),
+        ("application/json", b"PK\x00\xff", "resource"),
         ("text/plain", b"\xff\xfe\x00", "resource"),
         ("", b"\x00\xff", "resource"),
     ],
@@ -226,3 +226,14 @@ async def test_a_budget_holds_for_one_large_thing(result_for, answer):
 async def test_a_writes_answer_is_never_cut(result_for):
     result = await result_for(reply(ITEMS), {}, single(method="post"), result_budget=500)
     assert result["structuredContent"] == {"result": ITEMS}
+
+
+async def test_a_stray_byte_in_text_is_spelt_out(result_for):
+    assert text_of(await result_for(reply(b'{"a": "caf\xe9"}'))) == '{"a": "caf\\xe9"}'
+
+
+async def test_a_saved_download_keeps_its_charset(make, api, tmp_path):
+    named = {"Content_Disposition": "attachment; filename=a.csv"}
+    api.replies(reply(b"caf\xe9", media="text/csv; charset=iso-8859-1", **named))
+    await make(single(), files=tmp_path, stdio=True).call_tool("run")
+    assert (tmp_path / "a.csv").read_bytes() == b"caf\xe9"

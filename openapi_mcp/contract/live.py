@@ -81,7 +81,10 @@ class LiveCheck:
         request, response = own[0][0], own[-1][1]
         if _says_nothing(response.status, guessed):
             return [("not-exercised", f"the API answered {response.status}")]
-        verdicts = list(Judge(self._documents[prefix], route).verdicts(request, response))
+        try:
+            verdicts = list(Judge(self._documents[prefix], route).verdicts(request, response))
+        except Exception as error:  # openapi-core assumes a valid document
+            return [("invalid-document", f"its answer cannot be judged: {clip(repr(error))}")]
         if response.status < 300:
             self.exercised += 1
             self._learn(tool, arguments, result.get("structuredContent"))

@@ -126,7 +126,7 @@ class References:
             if is_url(joined := urljoin(base if is_url(base) else "", address)):
                 return joined
             raise DocumentError("a remote document can refer only to HTTP addresses")
-        if _HAS_SCHEME.match(address):
+        if _HAS_SCHEME.match(address) or "\0" in unquote(address):
             raise DocumentError("only paths and HTTP addresses can be read")
         return os.path.normpath(os.path.join(os.path.dirname(base), unquote(address)))
 

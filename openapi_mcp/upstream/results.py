@@ -114,6 +114,7 @@ class ResultReader:
         shown = essence(media_type) in _IMAGES and len(body) < _LARGEST_BLOCK_BESIDE_FOLDER
         if self._folder and response.status < 300 and (name or (text is None and not shown)):
             name = name or unquote(urlsplit(request.url).path)
+            body = body if "masked" in facts else response.body  # in its own charset
             try:
                 path = self._folder.save(name, essence(media_type), body)
             except OSError as error:
@@ -168,15 +169,16 @@ def _json_in(body: bytes, media_type: str, response: Response, facts: Facts) -> 
 def _text_in(body: bytes, media_type: str) -> str | None:
     if media_type and kind_of(media_type) in ("bytes", "multipart"):
         return None
-    try:
-        return None if b"\0" in body else body.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return None
+    # A stray byte in declared text is spelt out, so the text can be read and nothing is lost.
+    text = body.decode("utf-8-sig", "backslashreplace" if media_type else "replace")
+    return None if "\0" in text or (not media_type and "\ufffd" in text) else text
 
 
 def _attachment_name(response: Response) -> str:
+    if not (disposition := response.headers.get("content-disposition", "")):
+        return ""
     message = Message()
-    message["content-disposition"] = response.headers.get("content-disposition", "")
+    message["content-disposition"] = disposition
     return message.get_filename("") if message.get_content_disposition() != "inline" else ""
 
 
