@@ -75,7 +75,7 @@ class Pipeline:
         if self._writes:
             await asyncio.wait(self._writes)
         await self._state.close()
-        self.observers.close()
+        self.observers.flush()
 
     async def _observed_call(self, tool: Tool, arguments: Arguments, context: Context) -> Result:
         started = monotonic()

@@ -21,10 +21,15 @@ class Metrics:
         self._server = server
         self._seconds = _SECONDS.labels(server)
 
-    def record(self, tool: str, outcome: str, seconds: float) -> None:
-        _counter(self._server, tool, outcome).inc()
-        if tool:
-            self._seconds.observe(seconds)
+    def record(self, calls: list[tuple[str, str, float]]) -> None:
+        """Each call's tool, outcome and seconds."""
+        counts: dict[tuple[str, str], int] = {}
+        for tool, outcome, seconds in calls:
+            counts[tool, outcome] = counts.get((tool, outcome), 0) + 1
+            if tool:
+                self._seconds.observe(seconds)
+        for labels, count in counts.items():
+            _counter(self._server, *labels).inc(count)
 
     def text(self) -> bytes:
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:

@@ -1,15 +1,14 @@
-"""The audit log, and the way to metrics and spans. None of them sees an argument's value."""
+"""The way to the audit log, metrics and spans. None of them sees an argument's value."""
 
 from __future__ import annotations
 
 import os
 import re
-from datetime import UTC, datetime
 from typing import Any
 
 from openapi_mcp.errors import ConfigError, Refusal
-from openapi_mcp.jsontext import encode
-from openapi_mcp.lazy import asyncio, log
+from openapi_mcp.lazy import asyncio
+from openapi_mcp.pipeline.audit import AuditLog, Event
 from openapi_mcp.primitives.context import Context, InputRequired
 from openapi_mcp.primitives.result import Result
 from openapi_mcp.rules import Labels
@@ -37,8 +36,9 @@ def outcome_of(ending: Result | BaseException | None) -> tuple[str, int | None]:
 
 class Observers:
     def __init__(self, name: str, settings: Settings) -> None:
-        self._name = name
-        self._audit = _AuditLog(settings.audit) if settings.audit else None
+        self._events: list[Event] = []
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._audit = AuditLog(settings.audit, name) if settings.audit else None
         self.metrics = self._tracer = None
         if settings.metrics:
             if settings.workers > 1:
@@ -75,28 +75,21 @@ class Observers:
         span: Any = None,
     ) -> None:
         """`labels` is None for a request that was turned away before it named anything of ours."""
-        name = labels.name if labels else ""
-        if self._audit:
-            client = context.scope.get("client") if context.scope else None
-            line = {
-                "time": datetime.now(UTC),
-                "server": self._name,
-                "caller": context.caller.name or None,
-                "address": client[0] if client else None,
-                labels.kind if labels else "tool": name or None,
-                "outcome": outcome,
-                "status": status,
-                "ms": int(seconds * 1e5) / 100,
-            }
-            self._audit.write(encode(line) + b"\n")
-        if self.metrics:
-            self.metrics.record(name, outcome, seconds)
-        if self._tracer and span:
-            self._tracer.end(span, name, outcome, status)
+        if self._tracer and span and labels:
+            self._tracer.end(span, labels.name, outcome, status)
+        if self._audit or self.metrics:
+            if not self._events or self._loop is None or self._loop.is_closed():
+                self._loop = asyncio.get_running_loop()
+                self._loop.call_soon(self.flush)
+            self._events.append((context, labels, outcome, status, seconds))
 
-    def close(self) -> None:
-        if self._audit:
-            self._audit.flush()
+    def flush(self) -> None:
+        """Once for each turn of the event loop: together, events cost a fraction as much."""
+        events, self._events = self._events, []
+        if self._audit and events:
+            self._audit.write(events)
+        if self.metrics:
+            self.metrics.record([(one[1].name if one[1] else "", one[2], one[4]) for one in events])
 
 
 def _share_metrics() -> None:
@@ -108,41 +101,3 @@ def _share_metrics() -> None:
 
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder = tempfile.mkdtemp(prefix="openapi-mcp-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
-
-
-class _AuditLog:
-    """Whole lines, appended once for each turn of the event loop, so that workers can share it."""
-
-    def __init__(self, target: str) -> None:
-        self._target = target
-        self._lines: list[bytes] = []
-        self._loop: asyncio.AbstractEventLoop | None = None
-        try:
-            self._append(b"")
-        except OSError as error:
-            raise ConfigError(f"cannot write the audit log {target}: {error.strerror}") from error
-
-    def write(self, line: bytes) -> None:
-        loop = asyncio.get_running_loop()
-        if not self._lines or loop is not self._loop:
-            self._loop = loop
-            loop.call_soon(self.flush)
-        self._lines.append(line)
-
-    def flush(self) -> None:
-        lines, self._lines = self._lines, []
-        try:
-            self._append(b"".join(lines))
-        except OSError as error:
-            log().error("cannot write the audit log (%s): %s", error.strerror, b"".join(lines))
-
-    def _append(self, data: bytes) -> None:
-        if self._target == "stderr":
-            os.write(2, data)
-            return
-        # Opened each time, so that log rotation needs no signal.
-        descriptor = os.open(self._target, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            os.write(descriptor, data)
-        finally:
-            os.close(descriptor)

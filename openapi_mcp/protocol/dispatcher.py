@@ -102,8 +102,11 @@ class Dispatcher:
             return self._failure(error, request)
 
     async def respond(self, data: bytes, context: Context) -> Reply:
+        """Both steps, for a caller in this process, who may look at the audit log next."""
         received = self.receive(data, context)
-        return received if isinstance(received, Reply) else await self.answer(received, context)
+        reply = received if isinstance(received, Reply) else await self.answer(received, context)
+        self.pipeline.observers.flush()
+        return reply
 
     def _received(self, message: Any, data: bytes, context: Context) -> Reply | Request:
         request = None

@@ -55,6 +55,7 @@ class App:
                 except Refusal as refusal:
                     await endpoint.refuse(refusal, scope, send, [])
                 else:
+                    endpoint.dispatcher.pipeline.observers.flush()
                     await respond(send, 200, metrics.text(), [_PROMETHEUS])
                 return True
             named = path.removeprefix(METADATA_PATH)

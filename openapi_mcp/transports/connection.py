@@ -15,7 +15,7 @@ class Connection:
         self._dispatcher = dispatcher
         self._write = write
         self._most = dispatcher.settings.limits.in_flight
-        self._tasks: dict[asyncio.Task[None], Request | list[bytes]] = {}
+        self._tasks: dict[Context, tuple[asyncio.Task[None], Request | list[bytes]]] = {}
         self._waiting: asyncio.Future[None] | None = None
         self._follows_lists = False
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -46,39 +46,35 @@ class Connection:
         while len(self._tasks) >= self._most:
             self._waiting = loop.create_future()
             await self._waiting
-        self._tasks[loop.create_task(self._answer(request, context))] = request
+        self._tasks[context] = loop.create_task(self._answer(request, context)), request
 
     async def finish(self) -> None:
         """End this connection's subscriptions, and wait for its calls."""
         self._dispatcher.registry.listeners.discard(self._changed)
         await asyncio.sleep(0)
-        for request in self._tasks.values():
+        for _, request in self._tasks.values():
             if isinstance(request, Request) and request.method == "subscriptions/listen":
                 self._dispatcher.methods.subscriptions.end(request)
         if self._tasks:
-            await asyncio.wait(self._tasks)
+            await asyncio.wait([task for task, _ in self._tasks.values()])
 
     async def _answer(self, request: Request | list[bytes], context: Context) -> None:
         try:
             if body := (await self._dispatcher.answer(request, context)).body:
                 self._write(body)
         finally:
-            self._forget(asyncio.current_task())
+            del self._tasks[context]
+            if self._waiting and not self._waiting.done():
+                self._waiting.set_result(None)
 
     def _changed(self, method: str, uri: str) -> None:
         if self._follows_lists and not uri and self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._write, notification(method, {}))
 
     def _cancel(self, request_id: object) -> None:
-        for task, request in list(self._tasks.items()):
+        for task, request in self._tasks.values():
             if isinstance(request, Request) and request.id is not None and request.id == request_id:
                 # After the task's first step, or a write would be dropped without a trace.
                 task.get_loop().call_soon(task.cancel)
                 if self.on_cancelled:
                     self.on_cancelled(request.id)
-
-    def _forget(self, task: asyncio.Task[None] | None) -> None:
-        if task:
-            del self._tasks[task]
-        if self._waiting and not self._waiting.done():
-            self._waiting.set_result(None)

@@ -83,9 +83,6 @@ class Proxy:
             call = self.prepared(arguments, context)
         except ToolError as error:
             return Result.failure(str(error), "invalid")
-        return await self.finished(call, arguments)
-
-    async def finished(self, call: Call, arguments: Arguments) -> Result:
         try:
             response = await call.run(self._api.link.sender)
         except ToolError as error:
