@@ -21,7 +21,8 @@ def soak(stage, options):
         headers, done, failed = handshake(url, {}), 0, 0
         for goal in (CALLS // 10, CALLS // 2, CALLS + CALLS // 10):
             while done < goal:
-                counts = wrk(stage.folder, url, 1, tool="small", headers=headers)
+                # Long runs, since uvicorn holds a reset connection until its idle time is up.
+                counts = wrk(stage.folder, url, 10, tool="small", headers=headers)
                 done, failed = done + counts["good"], failed + counts["failed"] + counts["refused"]
                 assert counts["good"], "no call succeeds"
             time.sleep(0.2)

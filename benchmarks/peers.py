@@ -112,9 +112,8 @@ def start(stage, options):
     for label, spec in (("small document", stage.spec), ("large document", options.large)):
         if spec:
             commands, peaks = [stage.command(name, spec=spec) for name in SERVERS], {}
-            fast = _in_turns([lambda c=one: seconds(c) for one in commands[:2]], options.rounds * 5)
-            slow = [min(seconds(one), seconds(one)) for one in commands[2:]]
-            yield _row(f"seconds, {label}", fast + slow, ".3f", lower_is_better=True)
+            taken = _in_turns([lambda c=one: seconds(c) for one in commands], options.rounds * 2)
+            yield _row(f"seconds, {label}", taken, ".3f", lower_is_better=True)
             yield _row(f"peak MB, {label}", list(peaks.values()), ".0f", lower_is_better=True)
 
 

@@ -79,7 +79,7 @@ def _require_guarded(assembly: Assembly, first: Assembly) -> None:
 def _settle_memory() -> None:
     """What exists now lasts, so the collector need never look at it."""
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(5_000, 10, 10)
     gc.enable()
 
 

@@ -21,7 +21,7 @@ from openapi_mcp.primitives.registry import RESOURCE_UPDATED, Registry
 from openapi_mcp.primitives.tool import Tool
 from openapi_mcp.rules import Effect
 from openapi_mcp.settings import Settings
-from openapi_mcp.sources import Source, app_source, sources_of
+from openapi_mcp.sources import Source, app_source, no_collection, sources_of
 
 if TYPE_CHECKING:
     import httpx
@@ -228,7 +228,8 @@ class Server:
         reply = await self.assembly.dispatcher.respond(encode(message), Context(caller))
         if reply.refusal:
             raise reply.refusal
-        result: dict[str, Any] = decode(reply.body)["result"]
+        with no_collection():
+            result: dict[str, Any] = decode(reply.body)["result"]
         return result
 
     async def handle(self, message: Any, *, caller: Caller = LOCAL) -> Any:

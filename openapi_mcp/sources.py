@@ -87,7 +87,7 @@ def app_source(app: Any, client: Any) -> Source:
 
 @contextmanager
 def no_collection() -> Iterator[None]:
-    """A document is a million objects and no garbage, so the collector would only slow it."""
+    """Large JSON is a million objects and no garbage, so the collector would only slow it."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -50,7 +50,8 @@ def test_a_page_can_be_followed(page, tmp_path, monkeypatch):
         if "git:" in page.read_text("utf-8") and not shutil.which("git"):
             pytest.skip("needs git")
         run(
-            "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm a || true",
+            "git init -q && git add . && git -c user.name=t -c user.email=t@example.com "
+            "commit -qm first || true",
             tmp_path,
         )
         for language, text in blocks(page):
