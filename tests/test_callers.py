@@ -188,7 +188,9 @@ async def test_the_official_client_gets_in_from_the_401_alone(api, provider, tmp
         "c.toml",
     )
     with serving(PETS, "--base-url", api.url, "--config", config, port=port):
-        auth = ClientCredentialsOAuthProvider(url, Storage(), CLIENT_ID, CLIENT_SECRET)
+        auth = ClientCredentialsOAuthProvider(
+            url, Storage(), CLIENT_ID, CLIENT_SECRET, issuer=provider.url
+        )
         async with mcp.Client(url, auth=auth) as client:
             assert not (await client.call_tool("listPets")).is_error
 

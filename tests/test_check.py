@@ -312,6 +312,12 @@ def test_reports_give_the_line_and_keep_text_as_text(tmp_path, name):
     ]
 
 
+def test_a_misspelt_key_is_unexpected_but_a_key_with_a_wrong_value_is_not(tmp_path):
+    spec = single(parameter("a", style="bad"), parameter("b", stlye="form"))
+    report = cli("check", saved(tmp_path, spec)).stdout
+    assert "'stlye' was unexpected" in report and "'style' was unexpected" not in report
+
+
 def test_failing_levels_and_ignoring(tmp_path):
     spec, config = (
         saved(tmp_path, single(summary="")),

@@ -242,6 +242,7 @@ def echoes(seen):
 
 @pytest.mark.parametrize("scheme", ["query", "header", "cookie", "bearer", "basic", "o"])
 async def test_no_secret_is_ever_shown(either, api, provider, tmp_path, caplog, scheme):
+    caplog.set_level(logging.INFO, "authlib")  # the test's provider logs the tokens that it issues
     caplog.set_level(logging.DEBUG)
     spec = oauth(provider)
     schemes = {where: key(where, "k") for where in ("query", "header", "cookie")}

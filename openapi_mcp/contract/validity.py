@@ -41,11 +41,18 @@ def invalidities(document: Document) -> Iterator[Finding]:
         "Validator", (base,), {"resolver_handlers": handlers, "keyword_validators": parts}
     )
     uri = location if is_url(location) else Path(location).absolute().as_uri()
+    strays: list[Finding] = []
+    explained: set[Place] = set()
     try:
         for error in validator(references.root, base_uri=uri).iter_errors():
             cause = most_telling(error)
             keys = (*getattr(error, "above", ()), *cause.absolute_path)
-            yield Finding("invalid-document", _brief(cause), _place(references, keys))
+            finding = Finding("invalid-document", _brief(cause), _place(references, keys))
+            if list(cause.schema_path)[-1:] == ["unevaluatedProperties"]:
+                strays.append(finding)
+            else:
+                explained.add(finding.place[:-1])
+                yield finding
     except Unresolvable as error:
         if not any(one.code == "broken-reference" for one in references.diagnostics):
             yield Finding(
@@ -56,6 +63,8 @@ def invalidities(document: Document) -> Iterator[Finding]:
     except Exception as error:  # the validator assumes shapes that a broken document lacks
         reason = clip(f"{type(error).__name__}: {error}", 200)
         yield Finding("invalid-document", f"the validator could not finish: {reason}", top)
+    # A key with a wrong value is also reported as unexpected, which would only mislead.
+    yield from (one for one in strays if one.place not in explained)
 
 
 def most_telling(error: Any) -> Any:
