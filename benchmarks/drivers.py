@@ -7,6 +7,7 @@ import subprocess
 import time
 import urllib.request
 from pathlib import Path
+from statistics import median
 
 from benchmarks.stage import OTHER_CORES
 
@@ -152,3 +153,24 @@ def wrk(folder, url, seconds, connections=IN_FLIGHT, tool=None, headers=None):
     good, refused, total, micros, p50, p99 = map(int, output.partition("RESULT")[2].split())
     counts = {"good": good, "refused": refused, "failed": total - good - refused}
     return counts | {"rate": good / micros * 1e6, "p50": p50 / 1000, "p99": p99 / 1000}
+
+
+def in_turns(measures, rounds):
+    """The median of each, taken in turns so that a noisy moment hits them alike."""
+    return [
+        median(some)
+        for some in zip(*([one() for one in measures] for _ in range(rounds)), strict=True)
+    ]
+
+
+def starts(commands, rounds):
+    """Each stdio server's median seconds to its first listing, and its peak MB."""
+    peaks = {}
+
+    def seconds(command):
+        with Stdio(command) as server:
+            peaks[tuple(command)] = status_of(server.process)[1]
+            return server.start_seconds
+
+    taken = in_turns([lambda one=one: seconds(one) for one in commands], rounds)
+    return list(zip(taken, peaks.values(), strict=True))

@@ -9,7 +9,7 @@ import time
 import urllib.request
 from statistics import median
 
-from benchmarks.drivers import ARGUMENTS, Stdio, handshake, message, status_of
+from benchmarks.drivers import ARGUMENTS, Stdio, handshake, message, starts
 from benchmarks.stage import HERE, OURS, SIZES, free_port, listening, records
 from openapi_mcp import Caller, Server
 
@@ -34,13 +34,9 @@ def _command(*words, rounds=3):
     return _milliseconds(run, rounds)
 
 
-def _started(command, rounds=5):
-    taken = []
-    for _ in range(rounds):
-        with Stdio(list(map(str, command))) as server:
-            taken.append(server.start_seconds * 1000)
-            peak = status_of(server.process)[1]
-    return f"{median(taken):,.0f} ({peak:.0f} MB)"
+def _started(*commands, rounds=9):
+    taken = starts(commands, rounds)
+    return [f"{seconds * 1000:,.0f} ({peak:.0f} MB)" for seconds, peak in taken]
 
 
 def _multiplied(path, times, target):
@@ -63,15 +59,15 @@ def commands(stage, options):
     specs = [stage.spec]
     if options.large:
         specs += [options.large, _multiplied(options.large, 10, stage.folder / "tenfold.json")]
-    yield ["Milliseconds", *(f"{spec.stat().st_size / 1e6:.2f} MB" for spec in specs)]
+    yield ["Milliseconds", *(f"{spec.stat().st_size / 1e3:,.0f} KB" for spec in specs)]
     modules = [stage.folder / f"generated{number}.py" for number in range(len(specs))]
     pairs = list(zip(specs, modules, strict=True))
     serving = [stage.command("openapi-mcp", spec=spec) for spec in specs]
-    yield ["serve: first tools/list", *map(_started, serving)]
-    yield [
-        "serve --mode search: the same",
-        *(_started([*one, "--mode", "search"]) for one in serving),
-    ]
+    plain, searching = zip(
+        *(_started(one, [*one, "--mode", "search"]) for one in serving), strict=True
+    )
+    yield ["serve: first tools/list", *plain]
+    yield ["serve --mode search: the same", *searching]
     yield ["tools", *(_command("tools", spec) for spec in specs)]
     yield [
         "generate",
@@ -80,7 +76,7 @@ def commands(stage, options):
     flags = ["--stdio", "--base-url", stage.url]
     yield [
         "generated module: first tools/list",
-        *(_started([sys.executable, one, *flags], 1) for one in modules),
+        *_started(*([sys.executable, str(one), *flags] for one in modules), rounds=1),
     ]
     yield [
         "check --against a document",
@@ -100,7 +96,7 @@ def commands(stage, options):
     for spec in options.also:
         yield [
             f"serve {spec.name}: first tools/list",
-            _started(stage.command("openapi-mcp", spec=spec)),
+            *_started(stage.command("openapi-mcp", spec=spec)),
         ]
 
 

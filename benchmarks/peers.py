@@ -4,9 +4,9 @@ import hashlib
 import os
 from contextlib import ExitStack
 from itertools import pairwise
-from statistics import median, quantiles
+from statistics import quantiles
 
-from benchmarks.drivers import Stdio, handshake, status_of, wrk
+from benchmarks.drivers import Stdio, handshake, in_turns, starts, wrk
 from benchmarks.stage import CORES, SERVER_CORE, free_port, listening
 
 SERVERS = ("openapi-mcp", "Node peer", "FastMCP", "mcpify")
@@ -21,14 +21,6 @@ def _row(label, figures, form, lower_is_better=False):
     ratios = [(one / ours if lower_is_better else ours / one) for one in others]
     cells = [f"{one:{form}} ({ratio:.1f}x)" for one, ratio in zip(others, ratios, strict=True)]
     return [label, f"{ours:{form}}", *cells]
-
-
-def _in_turns(measures, rounds):
-    """The median of each, taken in turns so that a noisy moment hits them alike."""
-    return [
-        median(some)
-        for some in zip(*([one() for one in measures] for _ in range(rounds)), strict=True)
-    ]
 
 
 def stdio(stage, options):
@@ -46,7 +38,7 @@ def stdio(stage, options):
                 assert b"benchmark" in one.ask("tools/call", {"name": name, "arguments": {"id": 1}})
                 one.rate(name, _WARM_UP_SECONDS if "node" in one.process.args[3] else 1)
             measures = [lambda s=one, n=name: s.rate(n, options.seconds)[0] for one, name in pairs]
-            yield _row(f"calls a second, {size}", _in_turns(measures, options.rounds), ",.0f")
+            yield _row(f"calls a second, {size}", in_turns(measures, options.rounds), ",.0f")
             gaps = [[b - a for a, b in pairwise(one.rate(name, 1, 1)[1])] for one, name in pairs]
             cuts = [quantiles(some, n=100) for some in gaps]
             yield [
@@ -70,8 +62,8 @@ def http(stage, options):
                 lambda *shape, path=f"/{tool}/7": wrk(stage.folder, urls[-1] + path, *shape)
             )
             measures = [lambda load=load: load(options.seconds)["rate"] for load in loads]
-            _in_turns(measures, 1)
-            yield _row(f"calls a second, {size}", _in_turns(measures, options.rounds), ",.0f")
+            in_turns(measures, 1)
+            yield _row(f"calls a second, {size}", in_turns(measures, options.rounds), ",.0f")
             direct = wrk(stage.folder, f"{stage.url}/{tool}/7", 1, 1)
             alone = [load(options.seconds, 1) for load in loads]
             added = [
@@ -97,24 +89,18 @@ def guards(stage, options):
                 stage, f"http://127.0.0.1:{port}", "small", {"Authorization": f"Bearer {_TOKEN}"}
             )
             measures.append(lambda load=load: load(options.seconds)["rate"])
-        plain, guarded = _in_turns(measures, options.rounds + 2)
+        plain, guarded = in_turns(measures, options.rounds + 2)
     yield ["calls a second", f"{plain:,.0f}", f"{guarded:,.0f}", f"{1 - guarded / plain:.0%}"]
 
 
 def start(stage, options):
     yield ["Start to first tools/list (our ratio)", *SERVERS]
-
-    def seconds(command):
-        with Stdio(command) as server:
-            peaks[command[0]] = status_of(server.process)[1]
-            return server.start_seconds
-
     for label, spec in (("small document", stage.spec), ("large document", options.large)):
         if spec:
-            commands, peaks = [stage.command(name, spec=spec) for name in SERVERS], {}
-            taken = _in_turns([lambda c=one: seconds(c) for one in commands], options.rounds * 2)
+            commands = [stage.command(name, spec=spec) for name in SERVERS]
+            taken, peaks = zip(*starts(commands, options.rounds * 2), strict=True)
             yield _row(f"seconds, {label}", taken, ".3f", lower_is_better=True)
-            yield _row(f"peak MB, {label}", list(peaks.values()), ".0f", lower_is_better=True)
+            yield _row(f"peak MB, {label}", peaks, ".0f", lower_is_better=True)
 
 
 def _load(stage, url, tool, headers=None):
