@@ -36,13 +36,16 @@ def dumps(value: Any) -> str:
 
 def deeper_than(limit: int, data: bytes) -> bool:
     """Whether valid JSON nests more than `limit` containers. Walking its value is far slower."""
-    if len(data) <= 2 * limit or data.count(b"{") + data.count(b"[") <= limit:
+    if len(data) <= 2 * limit:
         return False
-    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NOT_MARKS)
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(_AS_SQUARE, _NOT_MARKS)
+    if marks.count(b"[") <= limit:
+        return False
     brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
-    for _ in range(limit):  # each pass takes away the innermost level
-        brackets = brackets.replace(b"[]", b"")
-    return bool(brackets)
+    # Each pass takes away the innermost level.
+    return all(brackets := brackets.replace(b"[]", b"") for _ in range(limit))
 
 
 def pointer_tokens(pointer: str) -> list[str]:

@@ -6,6 +6,7 @@ import time
 from decimal import Decimal
 from pathlib import Path
 
+import pydantic_core
 import pytest
 
 from tests.support import INTEGER, STRING, array, obj, parameter, reply, single, text_of
@@ -61,9 +62,18 @@ async def test_bytes_arrive_intact(result_for, media, body, kind):
     assert base64.b64decode(block.get("data") or block["resource"]["blob"]) == body
 
 
-@pytest.mark.parametrize("body", [b"[" * 5000 + b"]" * 5000, b'{"a": NaN}', b'"\\ud800"'])
+@pytest.mark.parametrize("body", [b'{"a": NaN}', b'"\\ud800"'])
 async def test_json_that_clients_cannot_parse_is_text(result_for, body):
     assert text_of(await result_for(reply(body))) == body.decode()
+
+
+@pytest.mark.parametrize("depth", [120, 121, 300, 5000])
+async def test_deep_json_reaches_a_client(result_for, depth):
+    body = r'{"\"]}\\":' * depth + "1" + "}" * depth
+    result = await result_for(reply(body.encode()))
+    assert text_of(result) == body
+    assert ("structuredContent" in result) == (depth <= 120)
+    assert pydantic_core.from_json(json.dumps({"result": result})) == {"result": result}
 
 
 async def test_headers_stand_in_both_forms(result_for):
