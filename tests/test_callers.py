@@ -136,7 +136,7 @@ async def test_jwts(make, api, provider):
     )
     claims = jwt.decode(provider.token(scope="mcp"), options={"verify_signature": False})
     forged = [
-        jwt.encode(claims, "k" * 32, "HS256"),
+        jwt.encode(claims, jwt.PyJWK({"kty": "oct", "k": "k" * 44}), "HS256"),
         jwt.encode(claims, None, "none"),
         "a.b.c",
         provider.token()[:-6],
