@@ -41,9 +41,11 @@ def deeper_than(limit: int, data: bytes) -> bool:
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = data.translate(_AS_SQUARE, _NOT_MARKS)
-    if marks.count(b"[") <= limit:
+    brackets = marks.translate(None, b'"')
+    if len(brackets) <= 2 * limit:
         return False
-    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    if marks.count(b'""') * 2 != len(marks) - len(brackets):  # some are inside strings
+        brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     # Each pass takes away the innermost level.
     return all(brackets := brackets.replace(b"[]", b"") for _ in range(limit))
 

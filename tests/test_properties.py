@@ -1,4 +1,4 @@
-"""Seeded properties: requests decode to their arguments, and a safe change is safe."""
+"""Seeded properties: requests decode to their arguments, a safe change is safe, depth is exact."""
 
 import copy
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -12,6 +12,7 @@ from openapi_core.testing import MockRequest
 
 from openapi_mcp import Context, Server
 from openapi_mcp.contract.narrowing import Narrowings
+from openapi_mcp.jsontext import deeper_than, encode
 from tests.support import INTEGER, STRING, array, obj, parameter, single
 
 BOOLEAN = {"type": "boolean"}
@@ -170,3 +171,19 @@ def test_a_change_that_is_called_safe_refuses_nothing_that_passed(pair, values):
     if not Narrowings({}, {}).between(*pair, ""):
         before, after = (jsonschema.Draft202012Validator(schema).is_valid for schema in pair)
         assert [value for value in PROBES + values if before(value) and not after(value)] == []
+
+
+MARKS = st.text('[]{}"\\a', max_size=4)
+
+
+def depth_of(value):
+    if isinstance(value, str):
+        return 0
+    return 1 + max(map(depth_of, value.values() if isinstance(value, dict) else value), default=0)
+
+
+@settings(max_examples=300)
+@given(st.recursive(MARKS, lambda inner: st.lists(inner) | st.dictionaries(MARKS, inner)))
+def test_depth_is_read_from_the_bytes_whatever_strings_hold(value):
+    depth, data = depth_of(value) + 2, encode([[value], []])
+    assert deeper_than(depth - 1, data) and not deeper_than(depth, data)
