@@ -52,7 +52,8 @@ def http(stage, options):
     yield ["HTTP, 32 connections (our ratio)", *names, "nginx as a proxy"]
     with ExitStack() as stack:
         ports = [free_port() for _ in range(len(names) + 1)]
-        commands = [*map(stage.command, names, ports), stage.plain_proxy(ports[-1])]
+        commands = list(map(stage.command, names, ports[:-1], strict=True))
+        commands.append(stage.plain_proxy(ports[-1]))
         for command, port in zip(commands, ports, strict=True):
             stack.enter_context(listening([*SERVER_CORE, *command], port))
         urls = [f"http://127.0.0.1:{port}" for port in ports]

@@ -17,12 +17,12 @@ from openapi_mcp.rules import Effect, Labels, Rules
 from openapi_mcp.schemas.keywords import Schema
 from openapi_mcp.settings import Settings
 
-Location = Literal["path", "query", "querystring", "header", "cookie"]
+type Location = Literal["path", "query", "querystring", "header", "cookie"]
 
-Security = tuple[dict[str, tuple[str, ...]], ...]
+type Security = tuple[dict[str, tuple[str, ...]], ...]
 """Alternatives. Each names the schemes that it needs together, with their scopes."""
 
-Outline = Any
+type Outline = Any
 """The shape of an answer: a type's name, `"#name"` for a shared outline, `{field: outline}`,
 `[outline]` for an array, or a longer list for alternatives."""
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-Place = tuple[str | int, ...]
+type Place = tuple[str | int, ...]
 """A file or URL, then the keys that lead to a node in it."""
 
-Level = Literal["error", "warning", "note"]
+type Level = Literal["error", "warning", "note"]
 
 
 class Diagnostic(Struct, frozen=True):

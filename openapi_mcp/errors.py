@@ -58,6 +58,6 @@ class Refusal(OpenApiMcpError):
         self.data = data or {}
 
     @classmethod
-    def http(cls, status: int, message: str, **data: Any) -> "Refusal":
+    def http(cls, status: int, message: str, **data: Any) -> Refusal:
         """A refusal that MCP has no code for. Its status is its code, outside JSON-RPC's range."""
         return cls(status, message, status=status, data=data)

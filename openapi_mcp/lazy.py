@@ -35,6 +35,6 @@ else:
     jsonschema_rs = _Module("jsonschema_rs")
 
 
-def log() -> "logging.Logger":
+def log() -> logging.Logger:
     """The package's logger."""
     return logging.getLogger("openapi_mcp")

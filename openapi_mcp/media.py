@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-Kind = Literal["json", "form", "multipart", "lines", "events", "text", "bytes"]
+type Kind = Literal["json", "form", "multipart", "lines", "events", "text", "bytes"]
 
 _LINES = re.compile(r".*/(x-)?(nd-?json|jsonl|json-?lines|json-seq|stream\+json)|.*\+json-seq")
 _JSON = re.compile(r".*[/+](x-)?json|application/x-amz-json-.*")

@@ -23,7 +23,7 @@ def origin_of(url: str) -> str:
     try:
         parts = urlsplit(url)
         port = parts.port or _DEFAULT_PORTS[parts.scheme]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return ""
     if not (host := parts.hostname) or parts.scheme not in _DEFAULT_PORTS or "\\" in parts.netloc:
         return ""
@@ -44,10 +44,9 @@ def is_loopback(host: str) -> bool:
     from ipaddress import ip_address
 
     try:
-        address = ip_address(host.strip("[]"))
+        return ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host.lower() == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def tls_context(ca_file: str = "", client_cert: str = "", client_key: str = "") -> ssl.SSLContext:
@@ -58,7 +57,7 @@ def tls_context(ca_file: str = "", client_cert: str = "", client_key: str = "") 
     try:
         if ca_file:
             context.load_verify_locations(ca_file)
-            # Home-made certificates lack extensions that Python 3.13 began to require.
+            # Home-made certificates lack extensions that strict checking requires.
             context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         if client_cert:

@@ -14,7 +14,7 @@ from openapi_mcp.errors import ConfigError
 from openapi_mcp.settings import ApiSettings, Settings
 from openapi_mcp.text import did_you_mean
 
-Options = dict[str, Any]
+type Options = dict[str, Any]
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _TIED = re.compile(r"([A-Za-z0-9][\w.-]*)=(.+)", re.DOTALL)

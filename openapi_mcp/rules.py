@@ -10,7 +10,7 @@ from msgspec import Struct
 from openapi_mcp.errors import ConfigError
 from openapi_mcp.text import did_you_mean
 
-Effect = Literal["read", "write", "destructive"]
+type Effect = Literal["read", "write", "destructive"]
 
 
 class Labels(Struct, frozen=True):

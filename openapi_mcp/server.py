@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from openapi_mcp.assembly import Assembly
 from openapi_mcp.auth.access import Authorizer
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from openapi_mcp.transports.asgi import App
     from openapi_mcp.transports.in_process import StreamServer
 
-F = TypeVar("F", bound=Callable[..., Any])
-Spec = str | os.PathLike[str]
+type Spec = str | os.PathLike[str]
+type _Function = Callable[..., Any]
 
 
 class Server:
@@ -149,10 +149,10 @@ class Server:
         self._registry.remove_tool(name)
 
     @overload
-    def tool(self, function: F, /) -> F: ...
+    def tool[F: _Function](self, function: F, /) -> F: ...
 
     @overload
-    def tool(
+    def tool[F: _Function](
         self,
         *,
         name: str | None = None,
@@ -167,7 +167,7 @@ class Server:
 
         return _decorator(function, lambda marked: self.add_tool(FunctionTool(marked, **details)))
 
-    def resource(
+    def resource[F: _Function](
         self,
         uri: str,
         *,
@@ -191,10 +191,10 @@ class Server:
         return decorate
 
     @overload
-    def prompt(self, function: F, /) -> F: ...
+    def prompt[F: _Function](self, function: F, /) -> F: ...
 
     @overload
-    def prompt(
+    def prompt[F: _Function](
         self,
         *,
         name: str | None = None,

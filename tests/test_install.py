@@ -1,23 +1,23 @@
-"""Installed elsewhere, from a wheel and from git, on the oldest and a newer Python."""
+"""Installed elsewhere, from a wheel and from git."""
 
 import re
 import subprocess
+import sys
 
 import pytest
 
-from tests.support import IN_CI, ROOT, TOOLS, free_port, listening, program, require
+from tests.support import IN_CI, ROOT, free_port, listening, program, require
 
 
-@pytest.mark.parametrize(("source", "python"), [("wheel", "3.13"), ("git", "3.11")])
-def test_the_demo_runs_and_its_printed_request_works(tmp_path, source, python):
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_and_its_printed_request_works(tmp_path, source):
     require(IN_CI, "a package index")
     uv, port = program("uv"), free_port()
 
     def run(*command):
         subprocess.run(command, check=True, cwd=tmp_path)
 
-    interpreter = TOOLS / f"python{python}/bin/python"
-    run(uv, "venv", "--quiet", "--python", interpreter if interpreter.exists() else python, "env")
+    run(uv, "venv", "--quiet", "--python", sys.executable, "env")
     if source == "wheel":
         run(uv, "build", "--quiet", "--wheel", "--out-dir", ".", ROOT)
     target = next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")

@@ -1,6 +1,6 @@
 # The tests do not build this file: they have no container engine.
 # From the repository's root: docker build -f examples/deploy/Dockerfile -t openapi-mcp .
-FROM python:3.13-slim
+FROM python:3.15-slim
 WORKDIR /app
 COPY pyproject.toml README.md LICENSE ./
 COPY openapi_mcp openapi_mcp

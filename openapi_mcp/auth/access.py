@@ -10,8 +10,8 @@ from openapi_mcp.primitives.context import Caller
 from openapi_mcp.rules import Labels, Rules
 from openapi_mcp.settings import Access
 
-Action = Literal["list", "call"]
-Authorizer = Callable[[Caller, Action, Labels], bool]
+type Action = Literal["list", "call"]
+type Authorizer = Callable[[Caller, Action, Labels], bool]
 
 
 class _Grant:

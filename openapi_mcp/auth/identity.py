@@ -13,7 +13,7 @@ from openapi_mcp.network import is_url
 from openapi_mcp.primitives.context import Caller, Context, Headers
 from openapi_mcp.settings import Settings, Token
 
-Authenticator = Callable[[Mapping[str, str]], Caller | Awaitable[Caller | None] | None]
+type Authenticator = Callable[[Mapping[str, str]], Caller | Awaitable[Caller | None] | None]
 """Given the request's headers by lower-case name. None means that the caller is unknown."""
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"

@@ -7,8 +7,8 @@ from typing import Any
 from openapi_mcp.errors import ConfigError
 from openapi_mcp.text import did_you_mean
 
-Options = dict[str, Any]
-_Flags = dict[str, str]
+type Options = dict[str, Any]
+type _Flags = dict[str, str]
 """`--flag METAVAR`, with `...` after one that may be repeated, and its help."""
 
 DOCUMENT: _Flags = {

@@ -43,7 +43,7 @@ def _moment(text: str) -> datetime:
         if text.endswith("d"):
             return datetime.now(UTC) + timedelta(days=int(text[:-1]))
         moment = datetime.fromisoformat(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ConfigError(
             "--expires takes a date such as 2030-01-31, or days such as 90d"
         ) from None

@@ -19,6 +19,7 @@ from openapi_mcp.schemas.keywords import Schema, mapped, resolved
 from openapi_mcp.schemas.mirroring import KEYWORD as MIRROR
 from openapi_mcp.schemas.mirroring import mirrors_of
 
+_EFFECTS = get_args(Effect.__value__)
 _OVERRIDES = {"name": str, "description": str, "effect": str, "hidden": bool}
 
 
@@ -83,7 +84,7 @@ class _Compiler:
         sound = {
             key: value
             for key, value in entries
-            if type(value) is _OVERRIDES.get(key) and (key != "effect" or value in get_args(Effect))
+            if type(value) is _OVERRIDES.get(key) and (key != "effect" or value in _EFFECTS)
         }
         if sound != written:
             message = "x-mcp takes name, description, effect (read, write, destructive) and hidden"

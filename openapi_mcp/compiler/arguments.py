@@ -21,7 +21,7 @@ _NEVER_ARGUMENTS = frozenset(
 )
 """The first three by the OpenAPI specification; the others belong to the connection."""
 
-_Declared = tuple[Parameter, Schema, bool]
+type _Declared = tuple[Parameter, Schema, bool]
 
 
 class Arguments(Struct):

@@ -9,7 +9,7 @@ from openapi_mcp.jsontext import UNREADABLE, canonical, decode, dumps
 from openapi_mcp.lazy import jsonschema_rs
 from openapi_mcp.schemas.keywords import ALL_TYPES, Schema, own_types, type_of
 
-BROKEN = object()
+BROKEN = sentinel("BROKEN")
 
 _TYPE_SYNONYMS = {
     **{name: name for name in ALL_TYPES},

@@ -84,6 +84,6 @@ def effect_of(route: Route) -> Effect:
     name = words(route.operation_id or last.partition("{")[0])
     if not name or not _READ_VERBS.isdisjoint(name):
         return "read"
-    pairs = map(str.__add__, name, name[1:])  # signOut, log_out
+    pairs = map(str.__add__, name, name[1:], strict=False)  # signOut, log_out
     acts = not (_ACTING_VERBS.isdisjoint(name) and _ACTING_VERBS.isdisjoint(pairs))
     return "write" if acts or (route.operation_id and name[0] in _LEADING_VERBS) else "read"

@@ -9,7 +9,7 @@ from openapi_mcp.contract.narrowing import Difference, Narrowings
 from openapi_mcp.diagnostics import Place
 from openapi_mcp.jsontext import dumps
 
-_Identity = tuple[str, str]
+type _Identity = tuple[str, str]
 _KINDS: dict[type, Any] = {dict: "object", list: "array"}
 
 

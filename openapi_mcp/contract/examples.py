@@ -12,7 +12,7 @@ from openapi_mcp.search.language import terms
 from openapi_mcp.text import words
 from openapi_mcp.upstream.tool import ApiTool
 
-Arguments = dict[str, Any]
+type Arguments = dict[str, Any]
 
 _MOST_DEPTH = 6
 _IDENTIFYING = ("id", "uuid", "number", "slug", "login", "username", "name", "key")

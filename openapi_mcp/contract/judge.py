@@ -24,7 +24,7 @@ from openapi_mcp.schemas.keywords import type_of
 from openapi_mcp.text import clip
 from openapi_mcp.upstream.messages import Request, Response
 
-Verdict = tuple[str, str]
+type Verdict = tuple[str, str]
 """A rule and a message."""
 
 _HOST = "http://api"

@@ -13,7 +13,7 @@ from openapi_mcp.schemas.checking import Checker
 from openapi_mcp.schemas.keywords import Definitions, Schema, own_types, standalone
 from openapi_mcp.text import clip
 
-Difference = tuple[str, str, str]
+type Difference = tuple[str, str, str]
 """Its kind, the path to it, and what it is."""
 
 _MOST_STEPS = 100_000
@@ -40,7 +40,7 @@ class Narrowings:
         self._seen, self._steps = {}, 0
         try:
             return list(dict.fromkeys(self._compare(old, new, path)))
-        except (TooComplex, RecursionError):
+        except TooComplex, RecursionError:
             return [("unjudged-change", path, "changed, and is too complex to compare")]
 
     def _compare(self, old: Any, new: Any, path: str) -> list[Difference]:

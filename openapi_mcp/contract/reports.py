@@ -11,7 +11,7 @@ from openapi_mcp.contract.findings import Finding
 from openapi_mcp.diagnostics import where
 from openapi_mcp.text import one_line, plural
 
-Fails = Callable[[Finding], bool]
+type Fails = Callable[[Finding], bool]
 
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")

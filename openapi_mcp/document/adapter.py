@@ -10,8 +10,8 @@ from openapi_mcp.document.model import Answer, Document, Input, Media, Payload, 
 from openapi_mcp.document.references import Broken, Found, References
 from openapi_mcp.text import HTTP_TOKEN
 
-Node = dict[str, Any]
-Declared = tuple[Node, Place]
+type Node = dict[str, Any]
+type Declared = tuple[Node, Place]
 
 METHODS = frozenset({"get", "put", "post", "delete", "options", "head", "patch", "trace", "query"})
 BEARER = Scheme(prefix="Bearer")

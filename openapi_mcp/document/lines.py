@@ -10,9 +10,9 @@ import yaml
 from openapi_mcp.diagnostics import Place
 from openapi_mcp.document.parsing import is_json
 
-_Wanted = dict[str, Any]
+type _Wanted = dict[str, Any]
 """A tree of the keys to look for."""
-_Keys = tuple[str, ...]
+type _Keys = tuple[str, ...]
 
 
 def lines_of(places: Iterable[Place], data: bytes) -> dict[Place, int]:

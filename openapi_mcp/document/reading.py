@@ -16,7 +16,7 @@ from openapi_mcp.settings import ApiSettings, Limits
 if TYPE_CHECKING:
     import ssl
 
-_Stamp = tuple[int, ...] | None
+type _Stamp = tuple[int, ...] | None
 
 
 class Reader:

@@ -13,7 +13,7 @@ from openapi_mcp.errors import DocumentError
 from openapi_mcp.jsontext import pointer_tokens
 from openapi_mcp.network import is_url, public_form
 
-Found = tuple[Any, Place]
+type Found = tuple[Any, Place]
 
 _PROSE_FILES = (".md", ".markdown", ".txt")
 _HAS_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")
@@ -105,7 +105,7 @@ class References:
         for depth, key in enumerate(at[1:], 2):
             try:
                 node = node[key]  # type: ignore[index]
-            except (LookupError, TypeError):
+            except LookupError, TypeError:
                 break
             try:
                 found = _descend(node, at[:depth], reference[1:])

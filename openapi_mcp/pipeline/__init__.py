@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from openapi_mcp.auth.access import Policy
 from openapi_mcp.deadlines import Deadline
@@ -21,8 +21,7 @@ from openapi_mcp.rules import Labels
 from openapi_mcp.settings import Settings
 from openapi_mcp.stores.opening import SharedState
 
-T = TypeVar("T")
-Arguments = dict[str, Any]
+type Arguments = dict[str, Any]
 
 
 class Pipeline:
@@ -49,7 +48,9 @@ class Pipeline:
         task.add_done_callback(self._finished)
         return asyncio.shield(task)
 
-    async def serve(self, labels: Labels, context: Context, work: Callable[[], Awaitable[T]]) -> T:
+    async def serve[T](
+        self, labels: Labels, context: Context, work: Callable[[], Awaitable[T]]
+    ) -> T:
         """The same steps for a resource, a prompt or a completion."""
         started, ending = monotonic(), None
         try:

@@ -9,7 +9,7 @@ from openapi_mcp.lazy import log
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.rules import Labels
 
-Event = tuple[Context, Labels | None, str, int | None, float]
+type Event = tuple[Context, Labels | None, str, int | None, float]
 """A call or a denial, with its outcome, status and seconds."""
 
 

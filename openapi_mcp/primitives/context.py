@@ -11,7 +11,7 @@ from openapi_mcp.errors import INVALID_PARAMS, Refusal
 from openapi_mcp.jsontext import encode
 from openapi_mcp.schemas.keywords import Schema
 
-Headers = Mapping[bytes, bytes]
+type Headers = Mapping[bytes, bytes]
 """A request's HTTP headers, by lower-case name."""
 
 CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
@@ -22,7 +22,7 @@ class Caller(Struct, frozen=True):
 
     name: str
     scopes: frozenset[str] = frozenset()
-    claims: Mapping[str, Any] = {}
+    claims: Mapping[str, Any] = frozendict()
 
 
 LOCAL = Caller("local")
@@ -40,14 +40,14 @@ class Context:
     """One request. Annotate a handler's parameter with this class to be given it."""
 
     # Most requests need none of these, and so pay nothing for them.
-    answers: Mapping[str, Any] = {}
+    answers: Mapping[str, Any] = frozendict()
     """What the client has answered in this round and earlier ones."""
     round_id = ""
     """Unique to the signed state that this round carried, if it carried one."""
     deadline = 0.0
     follows_lists = False
     """Set by an older revision's `initialize`, on a connection that can tell of changes."""
-    trace: Mapping[str, str] = {}
+    trace: Mapping[str, str] = frozendict()
     scope: Mapping[str, Any] | None = None
     """The ASGI scope, over HTTP."""
 

@@ -16,7 +16,7 @@ from openapi_mcp.primitives.signature import Signature
 from openapi_mcp.rules import Labels
 from openapi_mcp.schemas.keywords import alternatives
 
-Completions = Mapping[str, Iterable[str] | Callable[..., Any]]
+type Completions = Mapping[str, Iterable[str] | Callable[..., Any]]
 """For each argument, its values, or a function of what was typed and the other arguments."""
 
 _VARIABLE = re.compile(r"\{(\+?)([A-Za-z_]\w*)\}")

@@ -11,7 +11,7 @@ from openapi_mcp.primitives.tool import Tool
 if TYPE_CHECKING:
     from openapi_mcp.primitives.readable import Prompt, Resource
 
-Listener = Callable[[str, str], None]
+type Listener = Callable[[str, str], None]
 """Called, on any thread, with a notification's method and the URI that it is about, if any."""
 
 TOOLS_CHANGED = "notifications/tools/list_changed"

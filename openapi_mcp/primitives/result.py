@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Block = dict[str, Any]
+type Block = dict[str, Any]
 
-Outcome = Literal["ok", "error", "unknown", "not_done", "invalid"]
+type Outcome = Literal["ok", "error", "unknown", "not_done", "invalid"]
 """`error` is a final failure. `unknown` may have taken effect; the last two surely did not."""
 
 
@@ -20,7 +20,7 @@ class Result(Struct):
     replayed: bool = False
 
     @classmethod
-    def failure(cls, message: str, outcome: Outcome = "error") -> "Result":
+    def failure(cls, message: str, outcome: Outcome = "error") -> Result:
         return cls([text_block(message)], None, outcome)
 
     def to_wire(self) -> dict[str, Any]:

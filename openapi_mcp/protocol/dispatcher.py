@@ -200,5 +200,6 @@ class Dispatcher:
         async def settled(one: Reply | Request, own: Context) -> bytes:
             return (one if isinstance(one, Reply) else await self.answer(one, own)).body
 
-        bodies = list(filter(None, await asyncio.gather(*map(settled, received, contexts))))
+        answers = await asyncio.gather(*map(settled, received, contexts, strict=True))
+        bodies = list(filter(None, answers))
         return Reply(b"[%s]" % b",".join(bodies)) if bodies else ACCEPTED

@@ -16,8 +16,8 @@ ASSUMED = "2025-03-26"
 REVISION = "io.modelcontextprotocol/protocolVersion"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 
-RequestId = str | int
-Params = dict[str, Any]
+type RequestId = str | int
+type Params = dict[str, Any]
 
 
 class Request(Struct):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec import Raw, Struct
 
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from openapi_mcp.primitives.readable import Prompt, Resource
 
 LISTING_TTL_MS = 300_000
-Method = Callable[[Request, Context], Params | Awaitable[Params | Result]]
-Offered = TypeVar("Offered", bound="Tool | Prompt | Resource")
+type Method = Callable[[Request, Context], Params | Awaitable[Params | Result]]
+type _Offered = Tool | Prompt | Resource
 
 
 class About(Struct, frozen=True):
@@ -114,7 +114,7 @@ class Methods:
             **self._instructions,
         }
 
-    def _visible(self, offered: Iterable[Offered], context: Context) -> list[Offered]:
+    def _visible[T: _Offered](self, offered: Iterable[T], context: Context) -> list[T]:
         if not self._policy.restricts:
             return list(offered)
         allows, caller = self._policy.allows, context.caller
@@ -144,7 +144,7 @@ class Methods:
         found = self._visible(self._registry.prompts.values(), context)
         return self._page("prompts", [one.to_dict() for one in found], request)
 
-    def _named(self, kind: str, table: dict[str, Offered], name: str, context: Context) -> Offered:
+    def _named[T: _Offered](self, kind: str, table: dict[str, T], name: str, context: Context) -> T:
         if name in table:
             return table[name]
         known = [one.labels.name for one in self._visible(table.values(), context)]

@@ -17,7 +17,7 @@ from openapi_mcp.text import clip, did_you_mean
 _MOST_FAULTS = 5
 _MOST_UNIONS = 6
 _MOST_LISTED = 100
-_Path = list[str | int]
+type _Path = list[str | int]
 
 
 class Explainer:

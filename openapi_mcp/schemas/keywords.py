@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-Schema = dict[str, Any]
-Definitions = Mapping[str, Schema]
+type Schema = dict[str, Any]
+type Definitions = Mapping[str, Schema]
 
 DEFS = "#/$defs/"
 ONE, LIST, MAP = "one", "list", "map"

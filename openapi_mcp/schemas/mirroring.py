@@ -7,7 +7,7 @@ from openapi_mcp.text import HTTP_TOKEN
 
 KEYWORD = "x-mcp-header"
 
-Mirrors = dict[str, tuple[str, ...]]
+type Mirrors = dict[str, tuple[str, ...]]
 """Each lower-case header name, with the keys that lead to its argument."""
 
 

@@ -31,7 +31,7 @@ _DEPTHS = (_WHOLE, 12, 9, 7, 6, 5, 4, 3, 2, 1)
 _DESCRIPTION_LIMITS = (400, 120, 40)
 _NEEDS_WORK = frozenset({*SUBSCHEMAS, "$ref", "pattern"})
 
-_Needs = list[tuple[str, int]]
+type _Needs = list[tuple[str, int]]
 """Definitions that a rendered schema refers to, each with the depth left at that place."""
 
 

@@ -13,7 +13,7 @@ from openapi_mcp.search.shapes import Shapes
 from openapi_mcp.search.suppliers import things_yielded
 from openapi_mcp.text import words
 
-Entry = tuple[Operation, Definitions, Shapes]
+type Entry = tuple[Operation, Definitions, Shapes]
 
 FIELD_WEIGHTS = {
     "summary": 3.0,

@@ -10,7 +10,7 @@ import Stemmer
 
 from openapi_mcp.text import words
 
-Intent = Literal["read", "create", "update", "delete"]
+type Intent = Literal["read", "create", "update", "delete"]
 
 _STEMMER, _STEMMER_LOCK = Stemmer.Stemmer("english"), Lock()
 _STOP_WORDS = frozenset(

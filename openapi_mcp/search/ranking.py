@@ -19,7 +19,7 @@ from openapi_mcp.search.language import (
 )
 from openapi_mcp.search.suppliers import Suppliers
 
-Scores = dict[int, float]
+type Scores = dict[int, float]
 
 SYNONYM_WEIGHT = 0.6
 VERB_WEIGHT = 0.3

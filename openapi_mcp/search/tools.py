@@ -23,7 +23,7 @@ from openapi_mcp.upstream.tool import ApiTool
 if TYPE_CHECKING:
     from openapi_mcp.search.ranking import Ranker
 
-Arguments = dict[str, Any]
+type Arguments = dict[str, Any]
 
 _DEFAULT_LIMIT = 10
 _MOST_OPTIONAL = 12

@@ -17,10 +17,10 @@ from openapi_mcp.protocol import routing
 from openapi_mcp.protocol.dispatcher import Dispatcher
 from openapi_mcp.protocol.messages import NATIVE, Reply, Request, refused
 
-Scope = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
-Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
-HeaderPairs = list[tuple[bytes, bytes]]
+type Scope = MutableMapping[str, Any]
+type Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
+type Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
+type HeaderPairs = list[tuple[bytes, bytes]]
 
 JSON = (b"content-type", b"application/json")
 _EVENT_STREAM = [

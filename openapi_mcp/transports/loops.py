@@ -5,12 +5,10 @@ import sys
 from collections.abc import Callable, Coroutine
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def run_loop(main: Coroutine[Any, Any, T]) -> T:
+def run_loop[T](main: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
         return asyncio.run(main)
     import uvloop
@@ -18,7 +16,7 @@ def run_loop(main: Coroutine[Any, Any, T]) -> T:
     return uvloop.run(main)
 
 
-class BlockingSource(Generic[T]):
+class BlockingSource[T]:
     """Calls `read` on a daemon thread. An executor's thread would hold up the exit."""
 
     def __init__(self, read: Callable[[], T | None], loop: asyncio.AbstractEventLoop) -> None:
@@ -44,6 +42,6 @@ class BlockingSource(Generic[T]):
                 self._loop.call_soon_threadsafe(_settle, future, value)
 
 
-def _settle(future: asyncio.Future[T], value: T) -> None:
+def _settle[T](future: asyncio.Future[T], value: T) -> None:
     if not future.done():
         future.set_result(value)

@@ -20,7 +20,7 @@ from openapi_mcp.network import origin_of, proxy_for, tls_context
 from openapi_mcp.settings import ApiSettings
 from openapi_mcp.upstream.messages import Request, Response, SendFailure
 
-_Pools = dict[bool, aiohttp.TCPConnector]
+type _Pools = dict[bool, aiohttp.TCPConnector]
 """By whether a request is repeatable."""
 
 # A write cannot be sent again if the API closes an idle connection just as it is reused. So
@@ -36,9 +36,7 @@ class AiohttpSender:
         files = api.ca_file, api.client_cert, api.client_key
         self._tls = tls_context(*files) if any(files) else True
         self._proxied = any(name.lower().endswith("_proxy") for name in os.environ)
-        self._open: dict[
-            asyncio.AbstractEventLoop, tuple[_Pools, AsyncGenerator[_Pools, None]]
-        ] = {}
+        self._open: dict[asyncio.AbstractEventLoop, tuple[_Pools, AsyncGenerator[_Pools]]] = {}
 
     async def send(self, request: Request, response: Response) -> None:
         loop = asyncio.get_running_loop()
@@ -78,7 +76,7 @@ class AiohttpSender:
             proxy=_proxy(origin_of(request.url)) if self._proxied else None,
         )
 
-    async def _pools(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[_Pools, None]:
+    async def _pools(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[_Pools]:
         """A generator, because a loop closes those as it ends: nobody has to call `close`."""
         reads, writes = (
             aiohttp.TCPConnector(limit=0, keepalive_timeout=idle, ssl=self._tls)

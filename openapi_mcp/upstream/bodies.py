@@ -10,7 +10,7 @@ from openapi_mcp.media import charset_of, essence, kind_of
 from openapi_mcp.upstream.files import Folder, file_of, is_file
 from openapi_mcp.upstream.styles import in_media_type, pairs_of, query_pairs, scalar
 
-_Part = tuple[str, tuple[str | None, bytes, str | None]]
+type _Part = tuple[str, tuple[str | None, bytes, str | None]]
 
 
 def encoded(body: Body, value: Any, folder: Folder | None) -> tuple[bytes, str]:

@@ -28,7 +28,7 @@ class Source(Protocol):
         """Forget a secret that the API refused, and say whether a new one can be had."""
 
 
-Plan = list[tuple[Scheme, Source]]
+type Plan = list[tuple[Scheme, Source]]
 
 
 class Stored:

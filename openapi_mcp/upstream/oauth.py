@@ -162,7 +162,7 @@ def _grant(subject: str, refresh: str) -> dict[str, str]:
 def _life(expires_in: Any) -> float:
     try:
         return max(float(expires_in), 0)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return _ASSUMED_LIFE_SECONDS
 
 

@@ -16,7 +16,7 @@ from openapi_mcp.upstream.building import PLACEHOLDER
 from openapi_mcp.upstream.messages import HeaderList
 from openapi_mcp.upstream.styles import delimiter_of, scalar
 
-Arguments = dict[str, Any]
+type Arguments = dict[str, Any]
 
 _LINK = re.compile(r'<([^<>]*)>((?:"[^"]*"|[^,<"])*)')
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]+))', re.IGNORECASE)
@@ -183,7 +183,7 @@ def _at(value: Any, pointer: str) -> Any:
     try:
         for token in pointer_tokens(pointer):
             value = value[int(token) if isinstance(value, list) else token]
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         return None
     return value
 

@@ -21,7 +21,7 @@ from openapi_mcp.upstream.results import ResultReader
 if TYPE_CHECKING:
     from openapi_mcp.upstream.tool import ApiTool
 
-Arguments = dict[str, Any]
+type Arguments = dict[str, Any]
 
 _HIDDEN = "MASKED"
 

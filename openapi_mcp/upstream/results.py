@@ -20,7 +20,7 @@ from openapi_mcp.upstream.messages import Request, Response
 from openapi_mcp.upstream.paging import Pager
 from openapi_mcp.upstream.streams import stream_items
 
-Facts = dict[str, Any]
+type Facts = dict[str, Any]
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _LARGEST_BLOCK_BESIDE_FOLDER = 750_000
@@ -148,7 +148,7 @@ def _in_utf8(body: bytes, media_type: str) -> bytes:
     if charset != "utf-8" and kind_of(media_type) != "bytes":
         try:
             return body.decode(charset).encode()
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             pass
     return body
 

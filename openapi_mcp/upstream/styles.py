@@ -10,7 +10,7 @@ from openapi_mcp.catalogue import Parameter
 from openapi_mcp.jsontext import dumps
 from openapi_mcp.media import kind_of
 
-Escape = Callable[[str], str]
+type Escape = Callable[[str], str]
 
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|", "tabDelimited": "\t"}
 _is_unreserved = re.compile(r"[A-Za-z0-9._~-]*").fullmatch
