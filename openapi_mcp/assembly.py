@@ -1,11 +1,10 @@
 """The working parts of one server, put together from its settings."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from functools import cached_property
-from typing import TYPE_CHECKING
+lazy from threading import Thread
+lazy from time import sleep
 
 from msgspec.structs import replace
 
@@ -13,7 +12,6 @@ from openapi_mcp.auth.access import Authorizer, Policy
 from openapi_mcp.auth.identity import Authenticator, Identities
 from openapi_mcp.catalogue import Catalogue, selected
 from openapi_mcp.errors import ConfigError, OpenApiMcpError
-from openapi_mcp.lazy import log
 from openapi_mcp.pipeline import Pipeline
 from openapi_mcp.primitives.registry import Registry
 from openapi_mcp.primitives.tool import Tool
@@ -26,9 +24,10 @@ from openapi_mcp.text import cut_at_sentence, words
 from openapi_mcp.upstream.addressing import require_sound
 from openapi_mcp.upstream.api import Api, Link
 from openapi_mcp.upstream.tool import ApiTool, require_set_arguments
-
-if TYPE_CHECKING:
-    from openapi_mcp.transports.http import Endpoint
+lazy from openapi_mcp.log import log
+lazy from openapi_mcp.search.tools import search_tools
+lazy from openapi_mcp.transports.http import Endpoint
+lazy from openapi_mcp.upstream.proxy import Proxy
 
 _LONGEST_NAME = 11  # with a tool's 48 characters, under the 60 that one client allows
 _LONGEST_INSTRUCTIONS = 2000
@@ -69,8 +68,6 @@ class Assembly:
 
     @cached_property
     def endpoint(self) -> Endpoint:
-        from openapi_mcp.transports.http import Endpoint
-
         return Endpoint(self.dispatcher, self.identities)
 
     def reload(self) -> None:
@@ -90,8 +87,6 @@ class Assembly:
     def watch(self) -> None:
         """With `reload`, follow the documents from a thread of this process."""
         if self.settings.reload and self._watching_in != os.getpid():
-            from threading import Thread
-
             self._watching_in = os.getpid()
             Thread(target=self._follow, daemon=True).start()
 
@@ -101,9 +96,7 @@ class Assembly:
     def warm_up(self) -> None:
         """Load what the first call would have to wait for."""
         for link in self.links:
-            import openapi_mcp.upstream.proxy  # noqa: F401
-
-            _ = link.sender
+            _ = Proxy, link.sender
 
     async def aclose(self) -> None:
         self.stop_watching()
@@ -139,8 +132,6 @@ class Assembly:
     def _published(self, operations: dict[str, ApiTool]) -> list[Tool]:
         if self.settings.mode == "tools" or not self.sources:
             return list(operations.values())
-        from openapi_mcp.search.tools import search_tools
-
         return search_tools(operations, self.policy)
 
     def _require_consistent(self) -> None:
@@ -163,8 +154,6 @@ class Assembly:
                     raise ConfigError(f"token exchange for {name} needs callers to authenticate")
 
     def _follow(self) -> None:
-        from time import sleep
-
         last_problem = ""
         while self._watching_in:
             readers = [source.reader for source in self.sources if source.reader]
@@ -173,13 +162,13 @@ class Assembly:
             try:
                 if self._watching_in and any(reader.has_changed() for reader in readers):
                     self.reload()
-                    log().warning("reloaded: %d operations", len(self.operations))
+                    log.warning("reloaded: %d operations", len(self.operations))
                 last_problem = ""
             except OpenApiMcpError as error:
                 if last_problem != (last_problem := str(error)):
-                    log().error("not reloaded, and the old version is still served: %s", error)
+                    log.error("not reloaded, and the old version is still served: %s", error)
             except Exception:
-                log().exception("not reloaded, and the old version is still served")
+                log.exception("not reloaded, and the old version is still served")
 
 
 def _addressed(options: ApiSettings, source: Source) -> ApiSettings:

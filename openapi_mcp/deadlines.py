@@ -3,14 +3,11 @@
 Nearly every deadline is dropped long before it comes, so all of a loop's share one timer.
 """
 
-from __future__ import annotations
-
 from math import inf
 from threading import local
 from time import monotonic
 from types import TracebackType
-
-from openapi_mcp.lazy import asyncio
+lazy import asyncio
 
 
 class Deadline:

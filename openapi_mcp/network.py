@@ -1,15 +1,12 @@
 """Origins, TLS and proxies: the same for calls, token requests and fetching documents."""
 
-from __future__ import annotations
-
 from functools import lru_cache
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+lazy import ssl
+lazy from ipaddress import ip_address
+lazy from urllib.request import getproxies, proxy_bypass
 
 from openapi_mcp.errors import ConfigError
-
-if TYPE_CHECKING:
-    import ssl
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -41,8 +38,6 @@ def public_form(url: str) -> str:
 
 @lru_cache(maxsize=1024)
 def is_loopback(host: str) -> bool:
-    from ipaddress import ip_address
-
     try:
         return ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -51,8 +46,6 @@ def is_loopback(host: str) -> bool:
 
 def tls_context(ca_file: str = "", client_cert: str = "", client_key: str = "") -> ssl.SSLContext:
     """The system's authorities, and `ca_file`'s as well."""
-    import ssl
-
     context = ssl.create_default_context()
     try:
         if ca_file:
@@ -70,8 +63,6 @@ def tls_context(ca_file: str = "", client_cert: str = "", client_key: str = "") 
 
 def proxy_for(origin: str) -> str | None:
     """The proxy that HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY choose."""
-    from urllib.request import getproxies, proxy_bypass
-
     scheme, _, authority = origin.partition("://")
     proxies = getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from typing import Any
+lazy import tomllib
 
 import msgspec
 from msgspec.structs import replace
@@ -149,8 +150,6 @@ def merge(*layers: Mapping[str, Any]) -> Options:
 
 def read_config(path: str | os.PathLike[str]) -> Options:
     """The file's options, with `${VAR}` left as written and paths taken from the file's folder."""
-    import tomllib
-
     try:
         with open(path, encoding="utf-8-sig") as file:
             options = given_options(tomllib.loads(file.read()))

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from fnmatch import translate
 from typing import Literal
+lazy from fnmatch import translate
 
 from msgspec import Struct
 

@@ -11,6 +11,9 @@ from openapi_mcp.network import is_loopback, public_form
 from openapi_mcp.primitives.tool import MOST_TOOLS
 from openapi_mcp.text import one_line, plural, tokens_in
 from openapi_mcp.upstream.api import Api
+lazy from openapi_mcp.transports import listening
+lazy from openapi_mcp.transports.asgi import App
+lazy from openapi_mcp.transports.stdio import StdioServer
 
 _MOST_SHOWN = 5
 
@@ -26,17 +29,12 @@ def run(
         assembly.require_confirmable()
         require_addresses(assembly)
     if first.settings.stdio:
-        from openapi_mcp.transports.stdio import StdioServer
-
         if len(assemblies) > 1:
             raise ConfigError("--stdio serves one server, and the config file describes several")
         server = StdioServer(first.dispatcher)
         _announce(first, "stdio")
         _settle_memory()
         return server.run(first.warm_up, first.aclose)
-    from openapi_mcp.transports import listening
-    from openapi_mcp.transports.asgi import App
-
     for assembly in assemblies:
         _require_guarded(assembly, first)
     with listening.bound(first.settings.host, first.settings.port) as listener:

@@ -1,12 +1,12 @@
 """The public Server."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, overload
+from typing import Any, Literal, Self, overload
+
+lazy import httpx
 
 from openapi_mcp.assembly import Assembly
 from openapi_mcp.auth.access import Authorizer
@@ -22,13 +22,11 @@ from openapi_mcp.primitives.tool import Tool
 from openapi_mcp.rules import Effect
 from openapi_mcp.settings import Settings
 from openapi_mcp.sources import Source, app_source, no_collection, sources_of
-
-if TYPE_CHECKING:
-    import httpx
-
-    from openapi_mcp.primitives.readable import Completions
-    from openapi_mcp.transports.asgi import App
-    from openapi_mcp.transports.in_process import StreamServer
+lazy from openapi_mcp.primitives.function_tool import FunctionTool
+lazy from openapi_mcp.primitives.readable import Completions, Prompt, Resource
+lazy from openapi_mcp.running import run
+lazy from openapi_mcp.transports.asgi import App
+lazy from openapi_mcp.transports.in_process import StreamServer
 
 type Spec = str | os.PathLike[str]
 type _Function = Callable[..., Any]
@@ -163,8 +161,6 @@ class Server:
 
     def tool(self, function: Any = None, **details: Any) -> Any:
         """Publish a function as a tool, with schemas from its type hints and docstring."""
-        from openapi_mcp.primitives.function_tool import FunctionTool
-
         return _decorator(function, lambda marked: self.add_tool(FunctionTool(marked, **details)))
 
     def resource[F: _Function](
@@ -180,8 +176,6 @@ class Server:
         complete: Completions | None = None,
     ) -> Callable[[F], F]:
         """Publish a function as the resource at a URI, or at a template with `{variables}`."""
-        from openapi_mcp.primitives.readable import Resource
-
         if not isinstance(uri, str):
             raise RegistrationError('a resource needs its URI: @server.resource("scheme://…")')
         details = name, description, mime_type, ttl_ms, cache_scope, tags, complete
@@ -205,8 +199,6 @@ class Server:
 
     def prompt(self, function: Any = None, **details: Any) -> Any:
         """Publish a function as a prompt. It returns text, content blocks or messages."""
-        from openapi_mcp.primitives.readable import Prompt
-
         return _decorator(function, lambda one: self._registry.add_prompt(Prompt(one, **details)))
 
     def resource_updated(self, uri: str) -> None:
@@ -254,14 +246,10 @@ class Server:
     @cached_property
     def app(self) -> App:
         """The ASGI app: run it, or mount it."""
-        from openapi_mcp.transports.asgi import App
-
         return App([self.assembly])
 
     def run(self, **options: Any) -> None:
         """Serve over HTTP, or with `stdio=True` over stdio, until told to stop."""
-        from openapi_mcp.running import run
-
         self.configure(**options)
         run([self.assembly])
 
@@ -291,12 +279,11 @@ class Server:
 
     def _streams(self) -> StreamServer:
         try:
-            from openapi_mcp.transports.in_process import StreamServer
+            return StreamServer(lambda: self.assembly.dispatcher)
         except ImportError as error:
             raise ConfigError(
                 "this needs the sdk extra: pip install '.[sdk]' in a clone"
             ) from error
-        return StreamServer(lambda: self.assembly.dispatcher)
 
 
 def _decorator(function: Any, register: Callable[[Any], None]) -> Any:

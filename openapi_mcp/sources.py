@@ -1,21 +1,19 @@
 """Where a server's operations come from: documents, a FastAPI app, or a generated module."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from openapi_mcp.catalogue import Catalogue
 from openapi_mcp.errors import ConfigError
 from openapi_mcp.options import api_settings
 from openapi_mcp.settings import ApiSettings, Settings
 from openapi_mcp.text import did_you_mean
-
-if TYPE_CHECKING:
-    from openapi_mcp.document.model import Document
-    from openapi_mcp.document.reading import Reader
+lazy from openapi_mcp.compiler import compile_document
+lazy from openapi_mcp.document import load_document
+lazy from openapi_mcp.document.model import Document
+lazy from openapi_mcp.document.reading import Reader
 
 
 class Source:
@@ -48,10 +46,6 @@ class Source:
         return self._loaded[1]
 
     def _compiled(self, api: ApiSettings, settings: Settings) -> Catalogue:
-        from openapi_mcp.compiler import compile_document
-        from openapi_mcp.document import load_document
-        from openapi_mcp.document.reading import Reader
-
         self.reader = Reader(api, settings.limits, settings.timeout)
         written = self._content if isinstance(self._content, dict) else api.spec
         self.document = load_document(written, self.reader, api.overlay)

@@ -13,6 +13,7 @@ from openapi_mcp.catalogue import (
     require_format,
 )
 from openapi_mcp.server import Server
+lazy from openapi_mcp.cli import exit_code, flags, serve
 
 __all__ = [
     "Body",
@@ -30,7 +31,6 @@ _NEED_THE_DOCUMENT = ("--reload", "--output-schemas")
 
 def main(server: Server) -> NoReturn:
     """Serve with the command line's run-time flags."""
-    from openapi_mcp.cli import exit_code, flags, serve
 
     def run() -> int:
         parser = flags.Parser(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -20,8 +21,6 @@ def names_secret(name: str) -> bool:
 
 
 def nearest(name: str, known: Iterable[str], count: int = 3) -> list[str]:
-    from difflib import get_close_matches
-
     folded = {"".join(words(candidate)): candidate for candidate in known}
     close = get_close_matches("".join(words(name[:100])), folded, count, 0.55)
     return [folded[key] for key in close]

@@ -1,9 +1,9 @@
 """What a caller may list and call. Once there are rules, what they do not allow is denied."""
 
 from collections.abc import Callable
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal
+lazy from fnmatch import fnmatchcase
 
 from openapi_mcp.errors import Refusal
 from openapi_mcp.primitives.context import Caller

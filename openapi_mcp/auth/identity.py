@@ -1,17 +1,18 @@
 """From a request's headers to its caller: token digests, JWTs, or the user's own function."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC
 from time import time
 from typing import Any
+lazy import hashlib
+lazy import hmac
 
 from openapi_mcp.errors import ConfigError, Refusal
-from openapi_mcp.lazy import hashlib, hmac
 from openapi_mcp.network import is_url
 from openapi_mcp.primitives.context import Caller, Context, Headers
 from openapi_mcp.settings import Settings, Token
+lazy from openapi_mcp.auth.jwts import JwtVerifier
+lazy from openapi_mcp.primitives.handlers import invoke
 
 type Authenticator = Callable[[Mapping[str, str]], Caller | Awaitable[Caller | None] | None]
 """Given the request's headers by lower-case name. None means that the caller is unknown."""
@@ -30,8 +31,6 @@ class Identities:
         ]
         self._jwts = None
         if settings.jwt:
-            from openapi_mcp.auth.jwts import JwtVerifier
-
             self._jwts = JwtVerifier(settings.jwt)
         self.required = bool(self._tokens or self._jwts or custom)
         if settings.allow_anonymous and self.required:
@@ -45,8 +44,6 @@ class Identities:
         if token and self._jwts and (token.count(b".") == 2 or not self._custom):
             return await self._jwts.caller(token)
         if self._custom:
-            from openapi_mcp.primitives.handlers import invoke
-
             named = {key.decode("latin-1"): one.decode("latin-1") for key, one in headers.items()}
             if isinstance(found := await invoke(self._custom, Context(), named), Caller):
                 return found

@@ -9,10 +9,10 @@ import httpx
 import jwt
 
 from openapi_mcp.errors import ConfigError, Refusal
-from openapi_mcp.lazy import log
 from openapi_mcp.network import is_loopback, origin_of, proxy_for, tls_context
 from openapi_mcp.primitives.context import Caller
 from openapi_mcp.settings import Jwt
+lazy from openapi_mcp.log import log
 
 _ASYMMETRIC = {f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)} | {
     "EdDSA"
@@ -104,7 +104,7 @@ class JwtVerifier:
                 url = self._settings.jwks_url or await self._discovered()
                 self._keys = [dict(key) for key in (await self._json(url))["keys"]]
         except (httpx.HTTPError, TimeoutError, ValueError, LookupError, TypeError) as error:
-            log().warning("cannot fetch the keys of %s: %r", self._settings.issuer, error)
+            log.warning("cannot fetch the keys of %s: %r", self._settings.issuer, error)
         else:
             self._verified = {}
             self._fresh_until = monotonic() + self._settings.keys_seconds

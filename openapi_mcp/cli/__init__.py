@@ -8,6 +8,8 @@ from importlib import import_module
 
 from openapi_mcp import __version__
 from openapi_mcp.errors import OpenApiMcpError
+lazy from openapi_mcp.cli.flags import Parser
+lazy from openapi_mcp.text import did_you_mean, one_line
 
 _COMMANDS = {
     "serve": "Serve OpenAPI documents as MCP tools",
@@ -35,15 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"openapi-mcp {__version__}" if name == "--version" else _USAGE)
         return 0
     if name not in _COMMANDS:
-        from openapi_mcp.text import did_you_mean
-
         unknown = f"openapi-mcp: no command {name!r}.{did_you_mean(name, _COMMANDS)}\n\n"
         print(unknown * bool(name) + _USAGE, file=sys.stderr)
         return 2
 
     def run() -> int:
-        from openapi_mcp.cli.flags import Parser
-
         command = import_module(f"{__name__}.{name}")
         parser = Parser(f"openapi-mcp {name}", _COMMANDS[name])
         command.add_flags(parser)
@@ -60,8 +58,6 @@ def exit_code(run: Callable[[], int]) -> int:
         code = run()
         sys.stdout.flush()
     except OpenApiMcpError as error:
-        from openapi_mcp.text import one_line
-
         print(f"openapi-mcp: {one_line(str(error))}", file=sys.stderr)
         return 2
     except BrokenPipeError:

@@ -5,6 +5,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress
+
 from openapi_mcp.cli import flags
 from openapi_mcp.cli.loading import SPEC_HELP, server_for
 from openapi_mcp.contract import checking
@@ -13,6 +17,9 @@ from openapi_mcp.contract.reports import FORMATS
 from openapi_mcp.errors import ConfigError
 from openapi_mcp.server import Server
 from openapi_mcp.text import one_line, plural
+lazy from openapi_mcp.contract.live import LiveCheck
+lazy from openapi_mcp.running import require_addresses
+lazy from openapi_mcp.transports.loops import run_loop
 
 _LEVELS = ("error", "warning", "note")
 _MANY_OPERATIONS = 100
@@ -63,10 +70,6 @@ def run(options: flags.Options) -> int:
 
 
 def _live(server: Server) -> tuple[list[Finding], int]:
-    from openapi_mcp.contract.live import LiveCheck
-    from openapi_mcp.running import require_addresses
-    from openapi_mcp.transports.loops import run_loop
-
     require_addresses(server.assembly)
     check = LiveCheck(server, checking.documents_of(server))
     with _progress(len(check.tools), slow=False) as step:
@@ -79,10 +82,6 @@ def _progress(total: int | None, *, slow: bool) -> Iterator[Callable[[str], None
     if not sys.stderr.isatty():
         yield lambda text: print(f"{one_line(text)}…", file=sys.stderr) if slow else None
         return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=total)
         yield lambda text: bar.update(task, description=escape(one_line(text)), advance=1)

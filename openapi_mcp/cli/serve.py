@@ -3,6 +3,7 @@
 from openapi_mcp import running
 from openapi_mcp.cli import flags
 from openapi_mcp.cli.loading import SPEC_HELP, servers_for
+lazy from openapi_mcp.transports.stdio import claim_output
 
 
 def add_flags(parser: flags.Parser) -> None:
@@ -21,8 +22,6 @@ def add_run_time_flags(parser: flags.Parser) -> None:
 
 def run(options: flags.Options) -> int:
     if options.get("stdio"):
-        from openapi_mcp.transports.stdio import claim_output
-
         claim_output()  # before a user's module can print anything
     running.run([server.assembly for server in servers_for(options)])
     return 0

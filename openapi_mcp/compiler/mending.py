@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+lazy import jsonschema_rs
+
 from openapi_mcp.jsontext import UNREADABLE, canonical, decode, dumps
-from openapi_mcp.lazy import jsonschema_rs
 from openapi_mcp.schemas.keywords import ALL_TYPES, Schema, own_types, type_of
 
 BROKEN = sentinel("BROKEN")

@@ -7,6 +7,10 @@ from openapi_mcp.contract.findings import Finding
 from openapi_mcp.document.lines import lines_of
 from openapi_mcp.document.model import Document
 from openapi_mcp.server import Server
+lazy from openapi_mcp.contract.changes import changes
+lazy from openapi_mcp.contract.history import old_catalogues
+lazy from openapi_mcp.contract.usability import server_findings, tool_findings
+lazy from openapi_mcp.contract.validity import invalidities
 
 
 def documents_of(server: Server) -> dict[str, Document]:
@@ -15,9 +19,6 @@ def documents_of(server: Server) -> dict[str, Document]:
 
 def alone(server: Server, validating: Callable[[str], None]) -> Iterator[Finding]:
     """`validating` is told the name of each document as its slow validation begins."""
-    from openapi_mcp.contract.usability import server_findings, tool_findings
-    from openapi_mcp.contract.validity import invalidities
-
     assembly, documents = server.assembly, list(documents_of(server).values())
     for api, document in zip(assembly.apis, documents, strict=True):
         owners = {place: name for name, place in api.catalogue.places.items()}
@@ -37,9 +38,6 @@ def alone(server: Server, validating: Callable[[str], None]) -> Iterator[Finding
 
 
 def against(server: Server, old: str) -> Iterator[Finding]:
-    from openapi_mcp.contract.changes import changes
-    from openapi_mcp.contract.history import old_catalogues
-
     assembly = server.assembly
     olds = old_catalogues(
         old, {one.catalogue.prefix: one.options for one in assembly.apis}, server.settings

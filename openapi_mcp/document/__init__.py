@@ -9,9 +9,10 @@ from openapi_mcp.document.openapi3 import OpenApi3
 from openapi_mcp.document.parsing import as_json, too_deep
 from openapi_mcp.document.reading import Reader
 from openapi_mcp.document.references import References
-from openapi_mcp.document.swagger2 import Swagger2
 from openapi_mcp.errors import DocumentError
 from openapi_mcp.network import is_url, public_form
+lazy from openapi_mcp.document.overlays import apply_overlay
+lazy from openapi_mcp.document.swagger2 import Swagger2
 
 _OTHER_FORMATS = {
     "asyncapi": "an AsyncAPI document, which describes messages",
@@ -46,8 +47,6 @@ def load_document(
 
 
 def _overlaid(root: dict[str, Any], overlay: str, reader: Reader) -> list[Diagnostic]:
-    from openapi_mcp.document.overlays import apply_overlay
-
     name = public_form(overlay)
     return apply_overlay(root, _sole_object(reader.load(overlay), name), name)
 

@@ -6,6 +6,7 @@ from json import detect_encoding
 from typing import Any
 
 import msgspec
+lazy import yaml_rs
 
 from openapi_mcp.errors import DocumentError
 from openapi_mcp.jsontext import dumps
@@ -66,8 +67,6 @@ def _text(data: bytes, name: str, encoding: str = "utf-8") -> str:
 
 
 def _parse_yaml(text: str, name: str, limits: Limits) -> Any:
-    import yaml_rs
-
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if (nul := text.find("\0")) >= 0:

@@ -1,20 +1,18 @@
 """Getting a document's files from disk or the network, and only those that it may refer to."""
 
-from __future__ import annotations
-
 import os
 from functools import cache, cached_property
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
+lazy import ssl
+
+lazy import httpx
 
 from openapi_mcp.document.parsing import parse, utf8
 from openapi_mcp.errors import DocumentError
 from openapi_mcp.network import is_loopback, is_url, origin_of, proxy_for, public_form, tls_context
 from openapi_mcp.settings import ApiSettings, Limits
-
-if TYPE_CHECKING:
-    import ssl
 
 type _Stamp = tuple[int, ...] | None
 
@@ -110,8 +108,6 @@ class Reader:
         return tls_context(self._api.ca_file, self._api.client_cert, self._api.client_key)
 
     def _fetch(self, url: str) -> bytes:
-        import httpx
-
         name, address, end = public_form(url), url, monotonic() + self._timeout
         try:
             for _ in range(self.limits.redirects + 1):

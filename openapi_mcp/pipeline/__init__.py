@@ -1,15 +1,12 @@
 """The steps of every call, in order: authorise, limit, validate, confirm, run once, audit."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Collection
 from time import monotonic
 from typing import Any
+lazy import asyncio
 
 from openapi_mcp.auth.access import Policy
-from openapi_mcp.deadlines import Deadline
 from openapi_mcp.errors import INTERNAL_ERROR, Refusal, ToolError
-from openapi_mcp.lazy import asyncio, log
 from openapi_mcp.pipeline.confirming import Confirmations
 from openapi_mcp.pipeline.limiting import RateLimit
 from openapi_mcp.pipeline.observing import Observers, outcome_of
@@ -20,6 +17,8 @@ from openapi_mcp.primitives.tool import Tool
 from openapi_mcp.rules import Labels
 from openapi_mcp.settings import Settings
 from openapi_mcp.stores.opening import SharedState
+lazy from openapi_mcp.deadlines import Deadline
+lazy from openapi_mcp.log import log
 
 type Arguments = dict[str, Any]
 
@@ -141,5 +140,5 @@ async def _guarded(tool: Tool, arguments: Arguments, context: Context) -> Result
     except Refusal:
         raise
     except Exception:
-        log().exception("tool %s failed", tool.name)
+        log.exception("tool %s failed", tool.name)
         return Result.failure(f"{tool.name} failed. The server's log has the cause.", "unknown")

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from openapi_mcp.errors import ConfigError
 from openapi_mcp.jsontext import encode
-from openapi_mcp.lazy import log
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.rules import Labels
+lazy from openapi_mcp.log import log
 
 type Event = tuple[Context, Labels | None, str, int | None, float]
 """A call or a denial, with its outcome, status and seconds."""
@@ -41,7 +41,7 @@ class AuditLog:
         try:
             self._append(data)
         except OSError as error:
-            log().error("cannot write the audit log (%s): %s", error.strerror, data.decode())
+            log.error("cannot write the audit log (%s): %s", error.strerror, data.decode())
 
     def _append(self, data: bytes) -> None:
         if self._target == "stderr":

@@ -1,18 +1,21 @@
 """The way to the audit log, metrics and spans. None of them sees an argument's value."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import Any
+lazy import asyncio
+lazy import atexit
+lazy import shutil
+lazy import tempfile
 
 from openapi_mcp.errors import ConfigError, Refusal
-from openapi_mcp.lazy import asyncio
-from openapi_mcp.pipeline.audit import AuditLog, Event
 from openapi_mcp.primitives.context import Context, InputRequired
 from openapi_mcp.primitives.result import Result
 from openapi_mcp.rules import Labels
 from openapi_mcp.settings import Settings
+lazy from openapi_mcp.pipeline.audit import AuditLog, Event
+lazy from openapi_mcp.pipeline.metrics import Metrics
+lazy from openapi_mcp.pipeline.tracing import Tracer
 
 _TRACEPARENT = re.compile(
     r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}"
@@ -43,16 +46,13 @@ class Observers:
         if settings.metrics:
             if settings.workers > 1:
                 _share_metrics()
-            from openapi_mcp.pipeline.metrics import Metrics
-
             self.metrics = Metrics(name)
         if settings.tracing:
             try:
-                from openapi_mcp.pipeline.tracing import Tracer
+                self._tracer = Tracer(name)
             except ImportError as error:
                 advice = "tracing needs the otel extra: pip install '.[otel]' in a clone"
                 raise ConfigError(advice) from error
-            self._tracer = Tracer(name)
         self.active = bool(self._audit or self.metrics or self._tracer)
 
     def begin(self, labels: Labels, context: Context) -> Any:
@@ -95,9 +95,5 @@ class Observers:
 def _share_metrics() -> None:
     """The Prometheus client reads this variable as it is imported."""
     if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-        import atexit
-        import shutil
-        import tempfile
-
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder = tempfile.mkdtemp(prefix="openapi-mcp-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from time import monotonic
 from typing import Any
+lazy import asyncio
 
 import msgspec
 
 from openapi_mcp.errors import Refusal
 from openapi_mcp.jsontext import canonical, encode
-from openapi_mcp.lazy import asyncio
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Outcome, Result
 from openapi_mcp.primitives.tool import MAY_HAVE_HAPPENED, Tool

@@ -1,7 +1,5 @@
 """Who is calling, and what a handler can do towards them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,6 +8,7 @@ from msgspec import Struct
 from openapi_mcp.errors import INVALID_PARAMS, Refusal
 from openapi_mcp.jsontext import encode
 from openapi_mcp.schemas.keywords import Schema
+lazy from openapi_mcp.schemas.checking import Checker
 
 type Headers = Mapping[bytes, bytes]
 """A request's HTTP headers, by lower-case name."""
@@ -88,8 +87,6 @@ class Context:
         The first time, this ends the handler and sends the question. The handler then runs again
         from its start with the answer in hand, so ask before you act.
         """
-        from openapi_mcp.schemas.checking import Checker
-
         key = key or message
         params = {"mode": "form", "message": message, "requestedSchema": schema}
         question = {key: {"method": "elicitation/create", "params": params}}

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, partial
 from typing import Any
+lazy import asyncio
 
 import msgspec
 
 from openapi_mcp.jsontext import dumps
-from openapi_mcp.lazy import asyncio
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Result, is_block, resource_contents, text_block
 

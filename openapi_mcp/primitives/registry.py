@@ -1,15 +1,10 @@
 """What a server offers now, and who wants to hear when that changes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from openapi_mcp.errors import ConfigError, RegistrationError
 from openapi_mcp.primitives.tool import Tool
-
-if TYPE_CHECKING:
-    from openapi_mcp.primitives.readable import Prompt, Resource
+lazy from openapi_mcp.primitives.readable import Prompt, Resource
 
 type Listener = Callable[[str, str], None]
 """Called, on any thread, with a notification's method and the URI that it is about, if any."""

@@ -1,7 +1,7 @@
 """What a tool call gives, before any revision's framing."""
 
-from base64 import b64encode
 from typing import Any, Literal
+lazy from base64 import b64encode
 
 from msgspec import Struct
 

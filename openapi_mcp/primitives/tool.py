@@ -1,24 +1,23 @@
 """The one kind of tool, whether an API operation or a Python function stands behind it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from openapi_mcp.deadlines import Deadline
+lazy import jsonschema_rs
+
 from openapi_mcp.errors import RegistrationError
 from openapi_mcp.jsontext import decode, encode
-from openapi_mcp.lazy import jsonschema_rs, log
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Result
 from openapi_mcp.rules import Effect, Labels
 from openapi_mcp.schemas.keywords import Schema, walk
 from openapi_mcp.schemas.mirroring import KEYWORD, Mirrors, mirrors_of
-
-if TYPE_CHECKING:
-    from openapi_mcp.schemas.checking import Checker
+lazy from openapi_mcp.deadlines import Deadline
+lazy from openapi_mcp.log import log
+lazy from openapi_mcp.primitives.handlers import invoke, result_of
+lazy from openapi_mcp.schemas.checking import Checker
 
 MAY_HAVE_HAPPENED = "It may have happened all the same: check before you try again."
 MOST_TOOLS = 128
@@ -147,13 +146,11 @@ class Tool:
                 return Result.failure(late, "not_done")
             return Result.failure(f"{late} {MAY_HAVE_HAPPENED}", "unknown")
         if self.output_faults(result):
-            log().error("tool %s returned something that its output schema refuses", self.name)
+            log.error("tool %s returned something that its output schema refuses", self.name)
             return Result.failure(f"{self.name} ran, but its result breaks its output schema.")
         return result
 
     async def handle(self, arguments: dict[str, Any], context: Context) -> Result:
-        from openapi_mcp.primitives.handlers import invoke, result_of
-
         return result_of(await invoke(self.handler, context, arguments))
 
 
@@ -162,6 +159,4 @@ def hints_for(effect: Effect) -> dict[str, bool]:
 
 
 def checker_for(schema: Schema, keep_nulls: Iterable[str] = ()) -> Checker:
-    from openapi_mcp.schemas.checking import Checker
-
     return Checker(schema, frozenset(keep_nulls))

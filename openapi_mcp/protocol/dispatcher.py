@@ -1,9 +1,8 @@
 """From a message's bytes to its reply: the ordered checks, then the method."""
 
-from __future__ import annotations
-
-from copy import copy
 from typing import Any
+lazy import asyncio
+lazy from copy import copy
 
 import msgspec
 
@@ -18,7 +17,6 @@ from openapi_mcp.errors import (
     Refusal,
 )
 from openapi_mcp.jsontext import decode, encode
-from openapi_mcp.lazy import asyncio, log
 from openapi_mcp.pipeline import Pipeline
 from openapi_mcp.pipeline.observing import outcome_of
 from openapi_mcp.primitives.context import CAPABILITIES, Context, InputRequired
@@ -44,6 +42,7 @@ from openapi_mcp.protocol.methods import About, Methods
 from openapi_mcp.protocol.rounds import Rounds
 from openapi_mcp.settings import Settings
 from openapi_mcp.text import clip
+lazy from openapi_mcp.log import log
 
 _ANSWERED_AT_ONCE = frozenset(
     {"initialize", "ping", "server/discover", "tools/list", "prompts/list", "resources/list"}
@@ -169,7 +168,7 @@ class Dispatcher:
 
     def _failure(self, error: Exception, request: Request) -> Reply:
         if not isinstance(error, Refusal):
-            log().error("%s failed", request.method, exc_info=error)
+            log.error("%s failed", request.method, exc_info=error)
             error = Refusal(INTERNAL_ERROR, "Internal error. The server's log has it.", status=200)
         reply = refused(error, request.id, request.revision)
         # Older clients read a 404 as a lost session, and the body of no other status but 200.

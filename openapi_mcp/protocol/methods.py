@@ -1,9 +1,6 @@
 """What each MCP method does. Those that only list answer at once; the others give an awaitable."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING
 
 from msgspec import Raw, Struct
 
@@ -18,9 +15,7 @@ from openapi_mcp.protocol.subscriptions import Subscriptions
 from openapi_mcp.rules import Labels
 from openapi_mcp.settings import Settings
 from openapi_mcp.text import clip, did_you_mean
-
-if TYPE_CHECKING:
-    from openapi_mcp.primitives.readable import Prompt, Resource
+lazy from openapi_mcp.primitives.readable import Prompt, Resource
 
 LISTING_TTL_MS = 300_000
 type Method = Callable[[Request, Context], Params | Awaitable[Params | Result]]

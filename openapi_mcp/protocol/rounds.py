@@ -1,13 +1,14 @@
 """Multi round-trip input. The client carries the state, signed, so any worker can take it up."""
 
 import os
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from time import time
 from typing import Any
+lazy import hashlib
+lazy import hmac
+lazy from base64 import urlsafe_b64decode, urlsafe_b64encode
 
 from openapi_mcp.errors import INVALID_PARAMS, MISSING_CAPABILITY, Refusal
 from openapi_mcp.jsontext import canonical, decode, encode
-from openapi_mcp.lazy import hashlib, hmac
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.protocol.messages import NATIVE, Params, Request
 

@@ -1,9 +1,9 @@
 """The check of routing headers against the body, so that a gateway and we read one request."""
 
 import json
-from binascii import a2b_base64
 from decimal import Decimal
 from typing import Any
+lazy from binascii import a2b_base64
 
 import msgspec
 

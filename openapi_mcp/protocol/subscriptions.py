@@ -1,12 +1,10 @@
 """`subscriptions/listen`: changes as they happen, at most once, within bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
+lazy import asyncio
 
 from openapi_mcp.errors import INVALID_PARAMS, INVALID_REQUEST, Refusal
-from openapi_mcp.lazy import asyncio
 from openapi_mcp.primitives import registry as changes
 from openapi_mcp.primitives.context import Context, notification
 from openapi_mcp.primitives.registry import Registry

@@ -1,15 +1,14 @@
 """Holding values to a schema, and reading arguments the way models write them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
+lazy import jsonschema_rs
+
 from openapi_mcp.errors import ToolError
 from openapi_mcp.jsontext import UNREADABLE, decode, deeper_than, encode
-from openapi_mcp.lazy import jsonschema_rs
 from openapi_mcp.schemas.explaining import Explainer
 from openapi_mcp.schemas.keywords import Schema, alternatives, own_types
 

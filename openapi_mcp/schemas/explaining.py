@@ -4,13 +4,12 @@ The validator's own report on nested unions grows exponentially. So each union i
 double `not`, which fails without a report, and is then opened here along one branch only.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
+lazy import jsonschema_rs
+
 from openapi_mcp.jsontext import dumps
-from openapi_mcp.lazy import jsonschema_rs
 from openapi_mcp.schemas.keywords import Schema, alternatives, mapped, own_types, type_of
 from openapi_mcp.text import clip, did_you_mean
 

@@ -1,16 +1,14 @@
 """The four tools of search mode. Their size does not depend on the API's."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
 
 from openapi_mcp.auth.access import Policy
 from openapi_mcp.errors import ToolError
 from openapi_mcp.jsontext import dumps
-from openapi_mcp.lazy import asyncio
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Result, text_block
 from openapi_mcp.primitives.tool import Tool
@@ -19,9 +17,7 @@ from openapi_mcp.schemas.keywords import Definitions, Schema, alternatives, own_
 from openapi_mcp.search.shapes import Shapes
 from openapi_mcp.text import clip, cut_at_sentence, did_you_mean
 from openapi_mcp.upstream.tool import ApiTool
-
-if TYPE_CHECKING:
-    from openapi_mcp.search.ranking import Ranker
+lazy from openapi_mcp.search.ranking import Ranker
 
 type Arguments = dict[str, Any]
 
@@ -145,8 +141,6 @@ class _Directory:
 
     def _built(self) -> Ranker:
         """The index waits for the first search, so that the server starts as fast as any."""
-        from openapi_mcp.search.ranking import Ranker
-
         with self._lock:
             if self._ranker is None:
                 prefixes = [tool.api.catalogue.prefix for tool in self._tools]

@@ -1,12 +1,13 @@
 """The store that the settings name, and what must be refused without a shared one."""
 
 from zlib import crc32
+lazy import hashlib
 
 from openapi_mcp.errors import ConfigError
-from openapi_mcp.lazy import hashlib
 from openapi_mcp.settings import Settings
 from openapi_mcp.stores import Store
 from openapi_mcp.stores.memory import MemoryStore
+lazy from openapi_mcp.stores.redis import RedisStore
 
 NEEDS_STORE = 'several workers need a shared store for this: set store = "redis://…"'
 
@@ -32,9 +33,8 @@ def digest(data: bytes) -> str:
 
 def _redis(url: str) -> Store:
     try:
-        from openapi_mcp.stores.redis import RedisStore
+        return RedisStore(url)
     except ImportError as error:
         raise ConfigError(
             "store needs the redis extra: pip install '.[redis]' in a clone"
         ) from error
-    return RedisStore(url)

@@ -11,8 +11,8 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import RedisError
 
 from openapi_mcp.errors import ConfigError
-from openapi_mcp.lazy import log
 from openapi_mcp.stores import StoreUnavailable
+lazy from openapi_mcp.log import log
 
 _WAIT_SECONDS = 2
 _REST_SECONDS = 1
@@ -65,7 +65,7 @@ class RedisStore:
             return await command
         except (RedisError, OSError) as error:
             if monotonic() >= self._away_until:
-                log().warning("%s: %s", _AWAY, type(error).__name__)
+                log.warning("%s: %s", _AWAY, type(error).__name__)
             self._away_until = monotonic() + _REST_SECONDS
             raise StoreUnavailable(_AWAY) from error
 

@@ -1,10 +1,8 @@
 """A two-way channel with many requests in flight: stdio, or streams in this process."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+lazy import asyncio
 
-from openapi_mcp.lazy import asyncio
 from openapi_mcp.primitives.context import Context, notification
 from openapi_mcp.protocol.dispatcher import CANCELLED, Dispatcher
 from openapi_mcp.protocol.messages import Reply, Request, RequestId

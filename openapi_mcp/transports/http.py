@@ -1,21 +1,20 @@
 """One server's stateless endpoint, as plain ASGI."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, MutableMapping
 from time import monotonic
 from typing import Any
+lazy import asyncio
 
 from openapi_mcp.auth.identity import Identities
 from openapi_mcp.auth.perimeter import Perimeter
 from openapi_mcp.deadlines import Deadline
 from openapi_mcp.errors import INTERNAL_ERROR, INVALID_REQUEST, Refusal
-from openapi_mcp.lazy import asyncio, log
 from openapi_mcp.pipeline.observing import outcome_of
 from openapi_mcp.primitives.context import LOCAL, Caller, Context, Headers
 from openapi_mcp.protocol import routing
 from openapi_mcp.protocol.dispatcher import Dispatcher
 from openapi_mcp.protocol.messages import NATIVE, Reply, Request, refused
+lazy from openapi_mcp.log import log
 
 type Scope = MutableMapping[str, Any]
 type Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
@@ -79,7 +78,7 @@ class Endpoint:
             except Refusal:
                 raise
             except Exception as error:
-                log().exception("the authenticator failed")
+                log.exception("the authenticator failed")
                 raise Refusal(INTERNAL_ERROR, "Authentication failed.", status=500) from error
         context = Context(caller, headers, None, None, remote)
         context.scope = scope

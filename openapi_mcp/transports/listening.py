@@ -8,13 +8,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+lazy import resource
+lazy from multiprocessing import get_context
+lazy from multiprocessing.connection import wait
 
 import uvicorn
 
 from openapi_mcp.errors import ConfigError
-from openapi_mcp.lazy import log
 from openapi_mcp.settings import Settings
 from openapi_mcp.transports.loops import run_loop
+lazy from openapi_mcp.log import log
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _IDLE_SECONDS = 75
@@ -76,8 +79,6 @@ def serve(
 
 def _supervise(work: Callable[[], None], count: int, listener: socket.socket) -> None:
     """Forked workers share the compiled document and the signing key. One that dies is replaced."""
-    import multiprocessing.connection
-
     if not hasattr(os, "fork"):
         raise ConfigError("--workers needs fork, which this system lacks. Run several servers")
     workers: list[Any] = []
@@ -87,16 +88,13 @@ def _supervise(work: Callable[[], None], count: int, listener: socket.socket) ->
     while not stopped:
         alive = [worker for worker in workers if worker.is_alive()]
         if len(alive) < len(workers):
-            log().error("a worker died, and is replaced")
+            log.error("a worker died, and is replaced")
             time.sleep(0.5)
-        fresh = [
-            multiprocessing.get_context("fork").Process(target=work)
-            for _ in range(count - len(alive))
-        ]
+        fresh = [get_context("fork").Process(target=work) for _ in range(count - len(alive))]
         for worker in fresh:
             worker.start()
         workers = alive + fresh
-        multiprocessing.connection.wait([worker.sentinel for worker in workers], 0.1)
+        wait([worker.sentinel for worker in workers], 0.1)
     listener.close()
     for worker in workers:
         worker.terminate()
@@ -107,7 +105,5 @@ def _supervise(work: Callable[[], None], count: int, listener: socket.socket) ->
 def _raise_file_limit() -> None:
     """Each call in flight holds two sockets, and 1,024 files is a usual soft limit."""
     with suppress(ImportError, ValueError, OSError):
-        import resource
-
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))

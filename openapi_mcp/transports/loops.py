@@ -7,12 +7,12 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
+lazy import uvloop
+
 
 def run_loop[T](main: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
         return asyncio.run(main)
-    import uvloop
-
     return uvloop.run(main)
 
 

@@ -1,7 +1,5 @@
 """One message on each line of standard input and output."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections import deque
@@ -9,12 +7,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any
+lazy import asyncio
+lazy import fcntl
+lazy import signal
 
 from openapi_mcp.errors import Refusal
-from openapi_mcp.lazy import asyncio
 from openapi_mcp.protocol.dispatcher import Dispatcher
 from openapi_mcp.protocol.messages import refused
 from openapi_mcp.transports.connection import Connection
+lazy from openapi_mcp.transports.loops import BlockingSource, run_loop
 
 _PIPE_SIZE = 1024 * 1024
 _READ_SIZE = 64 * 1024
@@ -27,8 +28,6 @@ def claim_output() -> int:
     output = os.dup(1)
     os.dup2(2, 1)
     if sys.platform == "linux":
-        import fcntl
-
         for descriptor in (0, output):
             with suppress(OSError):
                 fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
@@ -84,15 +83,11 @@ class StdioServer:
                 return
             else:
                 self._unread += lines
-        from openapi_mcp.transports.loops import run_loop
-
         run_loop(self._serve(first, warm_up, close))
 
     async def _serve(
         self, first: Any, warm_up: Callable[[], None], close: Callable[[], Awaitable[None]]
     ) -> None:
-        import signal
-
         self._loop = loop = asyncio.get_running_loop()
         loop.call_later(_QUIET_SECONDS, warm_up)
         self._connection.open()
@@ -110,8 +105,6 @@ class StdioServer:
             reading.result()
 
     async def _read(self, loop: asyncio.AbstractEventLoop) -> None:
-        from openapi_mcp.transports.loops import BlockingSource
-
         source = BlockingSource(self._input.read, loop)
         lines: list[bytes | None] | None = list(self._unread)
         while lines is not None:

@@ -1,13 +1,11 @@
 """One document's API as this server reaches it: its addresses, credentials and sender."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urljoin
 
-from openapi_mcp.catalogue import Catalogue, Endpoint, Operation, Scheme
+from openapi_mcp.catalogue import FILE, Catalogue, Endpoint, Operation, Scheme, file_schema
 from openapi_mcp.errors import ConfigError
 from openapi_mcp.network import origin_of, tls_context
 from openapi_mcp.schemas.publishing import Publisher
@@ -15,10 +13,11 @@ from openapi_mcp.settings import ApiSettings, Login, Settings
 from openapi_mcp.text import HEADER_BREAKERS, HTTP_TOKEN
 from openapi_mcp.upstream.addressing import base_url
 from openapi_mcp.upstream.credentials import Credentials, Source
-
-if TYPE_CHECKING:
-    from openapi_mcp.upstream.files import Folder
-    from openapi_mcp.upstream.messages import Sender
+lazy from openapi_mcp.upstream.aiohttp_sender import AiohttpSender
+lazy from openapi_mcp.upstream.files import Folder
+lazy from openapi_mcp.upstream.httpx_sender import AppSender, HttpxSender
+lazy from openapi_mcp.upstream.messages import Sender
+lazy from openapi_mcp.upstream.oauth import Grant
 
 
 class Link:
@@ -37,11 +36,7 @@ class Link:
     @cached_property
     def sender(self) -> Sender:
         if self._client is None and self._app is None:
-            from openapi_mcp.upstream.aiohttp_sender import AiohttpSender
-
             return AiohttpSender(self.options)
-        from openapi_mcp.upstream.httpx_sender import AppSender, HttpxSender
-
         return AppSender(self._app) if self._client is None else HttpxSender(self._client)
 
     async def close(self) -> None:
@@ -63,8 +58,6 @@ class Api:
                 raise ConfigError(f"--header {name!r} has a character that headers cannot hold")
         self.definitions = catalogue.definitions
         if settings.files:
-            from openapi_mcp.catalogue import FILE, file_schema
-
             self.definitions = {**self.definitions, FILE: file_schema(paths=True)}
         self.publisher = Publisher(self.definitions)
         self._token_urls: list[str] = []
@@ -73,8 +66,6 @@ class Api:
 
     @cached_property
     def folder(self) -> Folder | None:
-        from openapi_mcp.upstream.files import Folder
-
         files = self.settings.files
         return Folder(files, self.settings.limits.file_size) if files else None
 
@@ -99,8 +90,6 @@ class Api:
             raise ConfigError(f"it adds the origin {origin}, which takes a restart")
 
     def _grant(self, name: str, scheme: Scheme, login: Login) -> Source:
-        from openapi_mcp.upstream.oauth import Grant
-
         url = login.token_url or scheme.token_url or scheme.discovery_url
         with suppress(ConfigError):
             url = url and urljoin(self.url_for(()).rstrip("/") + "/", url)

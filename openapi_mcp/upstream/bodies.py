@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+lazy import httpx
+
 from openapi_mcp.catalogue import Body, Parameter
 from openapi_mcp.errors import ToolError
 from openapi_mcp.jsontext import encode
@@ -57,8 +59,6 @@ def _json_type(body: Body, name: str) -> str:
 
 
 def _multipart(body: Body, value: Any, folder: Folder | None) -> tuple[bytes, str]:
-    import httpx
-
     if type(value) is list or (body.fields is None and not body.files and is_file(value)):
         items = value if type(value) is list else [value]
         parts = [_part("file", item, "", is_file(item), folder) for item in items]

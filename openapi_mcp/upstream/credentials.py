@@ -1,13 +1,11 @@
 """Where each security scheme's secret comes from, and which of them a request gets."""
 
-from __future__ import annotations
-
 import os
 import re
-from binascii import b2a_base64
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 from urllib.parse import quote
+lazy from binascii import b2a_base64
 
 import msgspec
 
@@ -16,9 +14,7 @@ from openapi_mcp.errors import ConfigError, ToolError
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.settings import ApiSettings, Login
 from openapi_mcp.text import HEADER_BREAKERS, did_you_mean
-
-if TYPE_CHECKING:
-    from openapi_mcp.upstream.messages import Request
+lazy from openapi_mcp.upstream.messages import Request
 
 
 class Source(Protocol):

@@ -14,7 +14,6 @@ from msgspec import Struct
 
 from openapi_mcp.errors import ConfigError, ToolError
 from openapi_mcp.jsontext import UNREADABLE, decode
-from openapi_mcp.lazy import log
 from openapi_mcp.network import origin_of, public_form
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.settings import Login
@@ -22,6 +21,7 @@ from openapi_mcp.text import clip
 from openapi_mcp.upstream.credentials import Stored, basic
 from openapi_mcp.upstream.masking import masked_text
 from openapi_mcp.upstream.messages import Request, Response, Sender, SendFailure
+lazy from openapi_mcp.log import log
 
 _MOST_TOKENS = 10_000
 _ANSWER_SIZE = 1024 * 1024
@@ -143,9 +143,7 @@ class Grant:
                 file.write(refresh + "\n")
             os.replace(file.name, path)
         except OSError as error:
-            log().error(
-                "the new refresh token is kept in memory only: %s: %s", path, error.strerror
-            )
+            log.error("the new refresh token is kept in memory only: %s: %s", path, error.strerror)
 
 
 def _grant(subject: str, refresh: str) -> dict[str, str]:

@@ -1,8 +1,6 @@
 """Running one operation: build the request, call the API, read the response."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from openapi_mcp.errors import ConfigError, ToolError
@@ -17,9 +15,7 @@ from openapi_mcp.upstream.masking import MASK, header_secrets, masked, masked_te
 from openapi_mcp.upstream.messages import Request, SendFailure
 from openapi_mcp.upstream.paging import Pager
 from openapi_mcp.upstream.results import ResultReader
-
-if TYPE_CHECKING:
-    from openapi_mcp.upstream.tool import ApiTool
+lazy from openapi_mcp.upstream.tool import ApiTool
 
 type Arguments = dict[str, Any]
 

@@ -19,6 +19,8 @@ from openapi_mcp.upstream.masking import MASK, masked
 from openapi_mcp.upstream.messages import Request, Response
 from openapi_mcp.upstream.paging import Pager
 from openapi_mcp.upstream.streams import stream_items
+lazy from openapi_mcp.upstream.budget import cut
+lazy from openapi_mcp.upstream.selecting import selection
 
 type Facts = dict[str, Any]
 
@@ -81,8 +83,6 @@ class ResultReader:
     def _narrowed(self, data: bytes, expression: str, facts: Facts) -> bytes:
         try:
             if expression:
-                from openapi_mcp.upstream.selecting import selection
-
                 chosen, problem = selection(expression, data)
                 if chosen is None:
                     facts["select"] = problem
@@ -94,8 +94,6 @@ class ResultReader:
             return data
 
     def _within(self, budget: int, data: bytes, expression: str, facts: Facts) -> bytes:
-        from openapi_mcp.upstream.budget import cut
-
         def excess(candidate: bytes) -> int:
             return len(_wrapped(candidate, encode(facts)).decode()) - budget
 

@@ -1,10 +1,8 @@
 """An operation as a tool. Listing one loads nothing that only calls need."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from openapi_mcp.catalogue import Catalogue, Operation
 from openapi_mcp.errors import ConfigError, ToolError
@@ -16,10 +14,9 @@ from openapi_mcp.schemas.keywords import Schema, standalone
 from openapi_mcp.settings import ApiSettings
 from openapi_mcp.text import cut_at_sentence, did_you_mean
 from openapi_mcp.upstream.api import Api
-
-if TYPE_CHECKING:
-    from openapi_mcp.schemas.checking import Checker
-    from openapi_mcp.upstream.proxy import Proxy
+lazy from openapi_mcp.schemas.checking import Checker
+lazy from openapi_mcp.upstream.proxy import Proxy
+lazy from openapi_mcp.upstream.selecting import compiled
 
 LONGEST_DESCRIPTION = 1024
 _SELECT = {"type": "string", "description": "JMESPath over the answer, to get only a part of it."}
@@ -76,8 +73,6 @@ class ApiTool(Tool):
 
     @cached_property
     def proxy(self) -> Proxy:
-        from openapi_mcp.upstream.proxy import Proxy
-
         return Proxy(self)
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -85,8 +80,6 @@ class ApiTool(Tool):
             raise ToolError(f"Invalid arguments. {min(given)} is set by the server: leave it out.")
         arguments = self.checker.arguments(arguments)
         if arguments.get("_select"):
-            from openapi_mcp.upstream.selecting import compiled
-
             if "_select" not in self.whole_schema["properties"]:
                 raise ToolError("Invalid arguments. This tool takes no _select.")
             compiled(arguments["_select"])
