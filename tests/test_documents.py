@@ -2,6 +2,7 @@
 
 import json
 
+import pydantic_core
 import pytest
 import yaml
 
@@ -224,3 +225,15 @@ def test_an_invalid_mirror_is_dropped():
         {"type": "number"},
         ["invalid-mcp-header"],
     )
+
+
+@pytest.mark.parametrize("keyword", ["default", "const", "enum"])
+@pytest.mark.parametrize("depth", [32, 33, 5000])
+async def test_a_deep_value_in_a_schema_costs_no_client_its_tools(make, tmp_path, keyword, depth):
+    text = json.dumps(single(body=obj(grid={keyword: "HERE"})))
+    server = make(saved(tmp_path, text.replace('"HERE"', "[" * depth + "]" * depth)))
+    (tool,) = pydantic_core.from_json(json.dumps(server.to_dict()))["tools"]
+    assert (keyword in tool["inputSchema"]["properties"]["grid"]) == (depth == 32)
+    codes = [one.code for one in server.assembly.apis[0].catalogue.diagnostics]
+    assert codes == ["invalid-schema"] * (depth > 32)
+    assert not (await server.call_tool("run"))["isError"]

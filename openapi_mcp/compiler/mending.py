@@ -7,11 +7,12 @@ from typing import Any
 
 lazy import jsonschema_rs
 
-from openapi_mcp.jsontext import UNREADABLE, canonical, decode, dumps
+from openapi_mcp.jsontext import UNREADABLE, canonical, decode, deeper_than, dumps, encode
 from openapi_mcp.schemas.keywords import ALL_TYPES, Schema, own_types, type_of
 
 BROKEN = sentinel("BROKEN")
 
+_DEEPEST_VALUE = 32  # a client loses the whole list of tools if its parser finds one too deep
 _TYPE_SYNONYMS = {
     **{name: name for name in ALL_TYPES},
     **{"int": "integer", "long": "integer", "int32": "integer", "int64": "integer"},
@@ -72,8 +73,13 @@ def _types(value: Any) -> Any:
     return names[0] if len(names) == 1 else names
 
 
+def _value(value: Any) -> Any:
+    is_deep = type(value) in (list, dict) and deeper_than(_DEEPEST_VALUE, encode(value))
+    return BROKEN if is_deep else value
+
+
 def _values(value: Any) -> Any:
-    return value if type(value) is list and value else BROKEN
+    return _value(value) if type(value) is list and value else BROKEN
 
 
 def pattern(value: Any) -> Any:
@@ -87,7 +93,7 @@ MENDERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("minProperties", "maxProperties", "minContains", "maxContains"), _count),
     **dict.fromkeys(("uniqueItems", "deprecated", "readOnly", "writeOnly"), _flag),
     **dict.fromkeys(("format", "contentMediaType", "contentEncoding"), _string),
-    **dict.fromkeys(("default", "const"), lambda value: value),
+    **dict.fromkeys(("default", "const"), _value),
     "multipleOf": _positive,
     "required": _names,
     "dependentRequired": _names_by_name,
