@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 import time
+from compression import zstd
 
 import pytest
 from opentelemetry import trace
@@ -11,7 +12,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from openapi_mcp import Caller, Refusal
+from openapi_mcp import Caller, Refusal, Server
 from tests.support import call, free_port, read_and_write, reply, text_of, web
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
@@ -53,6 +54,23 @@ async def test_each_fault_is_named_and_the_next_call_works(either, api, fault):
     assert [one.method for one in api.seen].count("POST") == 1
     api.replies(reply())
     assert not (await server.call_tool("read"))["isError"]
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (zstd.compress(b'{"id":1}'), '{"id":1}'),
+        (zstd.compress(b'{"id"') + zstd.compress(b":1}"), '{"id":1}'),
+        (zstd.compress(bytes(30_000_000)), "answer_size"),
+        (b"not zstd", "decompressed"),
+    ],
+    ids=["one frame", "two frames", "a bomb", "garbled"],
+)
+async def test_zstd_is_asked_for_and_held_to_the_limit(api, body, said):
+    api.replies(reply(body, Content_Encoding="zstd"))
+    async with Server.from_openapi(read_and_write(), base_url=api.url, limits=LIMITS) as server:
+        assert said in text_of(await server.call_tool("read"))
+    assert "zstd" in api.seen[0].headers["accept-encoding"]
 
 
 async def test_an_api_that_is_down(either):
