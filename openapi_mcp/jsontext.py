@@ -1,5 +1,6 @@
 """JSON in and out with every number exact."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -32,6 +33,15 @@ UNREADABLE = (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError)
 
 def dumps(value: Any) -> str:
     return encode(value).decode()
+
+
+def thawed(value: Any) -> Any:
+    """A copy in which every mapping is a dict, as decoded JSON has it. A frozendict is none."""
+    if isinstance(value, Mapping):
+        return {key: thawed(member) for key, member in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(thawed, value))
+    return value
 
 
 def deeper_than(limit: int, data: bytes) -> bool:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from openapi_mcp import settings as model
 from openapi_mcp.errors import ConfigError
+from openapi_mcp.jsontext import thawed
 from openapi_mcp.settings import ApiSettings, Settings
 from openapi_mcp.text import did_you_mean
 
@@ -41,7 +42,7 @@ _CREDENTIAL_OPTIONS = ("header", "document_header", "forward_header", "auth")
 
 def resolve(
     given: Mapping[str, Any],
-    defaults: Mapping[str, Any] = {},
+    defaults: Mapping[str, Any] = frozendict(),
     prefixes: Collection[str] = (),
     *,
     use_variables: bool = True,
@@ -55,7 +56,7 @@ def resolve(
 
 def resolve_servers(
     given: Mapping[str, Any],
-    defaults: Mapping[str, Any] = {},
+    defaults: Mapping[str, Any] = frozendict(),
     prefixes: Collection[str] = (),
     *,
     use_variables: bool = True,
@@ -82,7 +83,8 @@ def resolve_servers(
 
 def own_options(given: Mapping[str, Any], prefixes: Collection[str] = ()) -> Options:
     """Flags or keywords in the config file's shape. `PREFIX=VALUE` goes to that document."""
-    options = {name: one for name, one in given.items() if one is not None and name != "config"}
+    options = {name: one for name, one in thawed(given).items() if one is not None}
+    options.pop("config", None)
     apis = _documents(_listed(options.pop("spec", [])), options)
     for name in options.keys() & ApiSettings.__struct_encode_fields__:
         if isinstance(options[name], dict):

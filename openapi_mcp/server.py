@@ -64,7 +64,7 @@ class Server:
     @classmethod
     def from_openapi(
         cls,
-        spec: Spec | Sequence[Spec] | dict[str, Any] | Any = None,
+        spec: Spec | Sequence[Spec] | Mapping[str, Any] | Any = None,
         *,
         client: httpx.AsyncClient | None = None,
         **options: Any,
@@ -73,7 +73,7 @@ class Server:
 
         With `client`, the API is called through it: with its auth, its hooks and its mocks.
         """
-        if isinstance(spec, dict):
+        if isinstance(spec, Mapping):
             sources = [Source("", spec, client)]
         elif hasattr(spec, "openapi"):
             sources = [app_source(spec, client)]

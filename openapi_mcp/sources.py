@@ -1,7 +1,7 @@
 """Where a server's operations come from: documents, a FastAPI app, or a generated module."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,7 +22,7 @@ class Source:
     def __init__(
         self,
         prefix: str = "",
-        content: Catalogue | dict[str, Any] | None = None,
+        content: Catalogue | Mapping[str, Any] | None = None,
         client: Any = None,
         app: Any = None,
     ) -> None:
@@ -47,7 +47,7 @@ class Source:
 
     def _compiled(self, api: ApiSettings, settings: Settings) -> Catalogue:
         self.reader = Reader(api, settings.limits, settings.timeout)
-        written = self._content if isinstance(self._content, dict) else api.spec
+        written = self._content if isinstance(self._content, Mapping) else api.spec
         self.document = load_document(written, self.reader, api.overlay)
         return compile_document(
             self.document, prefix=self.prefix, output_schemas=settings.output_schemas

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import asynccontextmanager
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Any
 
 import mcp
 import pytest
@@ -15,7 +17,19 @@ from pydantic import BaseModel, Field
 
 from openapi_mcp import Caller, Context, Refusal, RegistrationError, Server, Tool
 from tests import toolbox
-from tests.support import CAPABILITIES, IN_CI, PETS, call, obj, rpc, text_of, web
+from tests.support import (
+    CAPABILITIES,
+    IN_CI,
+    PETS,
+    STRING,
+    call,
+    obj,
+    parameter,
+    rpc,
+    single,
+    text_of,
+    web,
+)
 
 
 class Customer(BaseModel):
@@ -250,3 +264,63 @@ async def test_nesting_is_counted_outside_strings_only(depth, refused):
         value = [value]
     answer = await Server("s", tools=[Tool("t", "", obj(), len)]).handle(call("t", {"v": value}))
     assert ("error" in answer) is refused
+
+
+type Call = Context
+type Nickname = Annotated[str, Field(description="What friends say")]
+type Blocks = list[dict[str, Any]]
+
+
+async def test_an_alias_works_as_the_hint_that_it_names():
+    server = Server()
+
+    @server.tool
+    def greet(name: Nickname, first: Call, second: Call | None = None) -> Blocks:
+        return [{"type": "text", "text": f"{name}, {first.caller.name}, {second is first}"}]
+
+    @server.prompt
+    def toast(name: Nickname):
+        return name
+
+    described = {"description": "What friends say"}
+    assert server.get_tool("greet").input_schema["properties"] == {"name": STRING | described}
+    assert text_of(await server.call_tool("greet", {"name": "Al"})) == "Al, local, True"
+    (prompt,) = (await server.handle(rpc("prompts/list")))["result"]["prompts"]
+    assert prompt["arguments"] == [{"name": "name", "required": True, **described}]
+
+
+async def test_a_frozendict_serves_wherever_a_dict_does(make, api):
+    def frozen(value):
+        return json.loads(json.dumps(value), object_hook=frozendict)
+
+    server = make(frozen(single(parameter("q"))), **frozen({"header": {"X-Team": "blue"}}))
+    await server.call_tool("run", frozen({"q": "a"}))
+    assert api.seen[0].target == "/things?q=a" and api.seen[0].headers["x-team"] == "blue"
+    server.add_tool(Tool("echo", "Echo", frozen(obj(word=STRING)), frozen))
+    assert (await server.call_tool("echo", {"word": "a"}))["structuredContent"] == {"word": "a"}
+    assert (await server.call_tool("echo", {"word": []}))["isError"]
+
+
+@pytest.mark.parametrize("depth", [120, 121, 300])
+async def test_a_handlers_deep_value_reaches_a_client(depth):
+    text = "[" * depth + "]" * depth
+    server = Server(tools=[Tool("deep", "Deep", obj(), lambda _: json.loads(text))])
+    async with mcp.Client(server.connect()) as client:
+        result = await client.call_tool("deep", {})
+    assert result.content[0].text == text
+    assert (result.structured_content is not None) == (depth <= 120)
+
+
+@pytest.mark.parametrize(
+    ("module", "use", "extra"),
+    [
+        ("redis", "Server(store='redis://127.0.0.1', signing_key='k' * 32)", "redis"),
+        ("opentelemetry", "Server(tracing=True)", "otel"),
+        ("mcp", "Server().connect()", "sdk"),
+    ],
+)
+def test_a_missing_extra_is_named(module, use, extra):
+    script = f"import sys; sys.modules[{module!r}] = None; from openapi_mcp import Server; {use}"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    last = ended.stderr.splitlines()[-1]
+    assert "ConfigError" in last and f"pip install '.[{extra}]'" in last

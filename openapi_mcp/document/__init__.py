@@ -1,6 +1,7 @@
 """From a path, a URL or a dict to the version-free model."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from openapi_mcp.diagnostics import Diagnostic
@@ -26,9 +27,9 @@ _OTHER_FORMATS = {
 
 
 def load_document(
-    source: str | dict[str, Any], reader: Reader, overlays: tuple[str, ...] = ()
+    source: str | Mapping[str, Any], reader: Reader, overlays: tuple[str, ...] = ()
 ) -> Document:
-    if isinstance(source, dict):
+    if isinstance(source, Mapping):
         location = "<document>"
         try:
             root = as_json(source, reader.limits.document_nesting)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from json import detect_encoding
 from typing import Any
 
@@ -112,6 +113,8 @@ def as_json(node: Any, depth: int) -> Any:
         return node
     if isinstance(node, float):
         return node if math.isfinite(node) else str(node)
+    if isinstance(node, Mapping):
+        return as_json(dict(node), depth)
     if isinstance(node, set | frozenset):
         return sorted(map(str, node))
     return msgspec.to_builtins(node, enc_hook=str)

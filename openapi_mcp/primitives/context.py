@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from openapi_mcp.errors import INVALID_PARAMS, Refusal
-from openapi_mcp.jsontext import encode
+from openapi_mcp.jsontext import encode, thawed
 from openapi_mcp.schemas.keywords import Schema
 lazy from openapi_mcp.schemas.checking import Checker
 
@@ -87,7 +87,7 @@ class Context:
         The first time, this ends the handler and sends the question. The handler then runs again
         from its start with the answer in hand, so ask before you act.
         """
-        key = key or message
+        key, schema = key or message, thawed(schema)
         params = {"mode": "form", "message": message, "requestedSchema": schema}
         question = {key: {"method": "elicitation/create", "params": params}}
         answer = self.request_input(question)[key]

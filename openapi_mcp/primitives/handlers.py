@@ -11,9 +11,15 @@ lazy import asyncio
 
 import msgspec
 
-from openapi_mcp.jsontext import dumps
+from openapi_mcp.jsontext import deeper_than, encode
 from openapi_mcp.primitives.context import Context
-from openapi_mcp.primitives.result import Result, is_block, resource_contents, text_block
+from openapi_mcp.primitives.result import (
+    DEEPEST_STRUCTURE,
+    Result,
+    is_block,
+    resource_contents,
+    text_block,
+)
 
 _MOST_THREADS = 128
 _RESULT_KEYS = {"content", "structuredContent", "isError", "is_error", "_meta"}
@@ -63,8 +69,11 @@ def result_of(value: Any) -> Result:
     value = plain(value)
     if value is None or isinstance(value, str):
         return Result([] if value is None else [text_block(value)])
-    structured = value if isinstance(value, dict) else {"result": value}
-    return explicit_result(value) or Result([text_block(dumps(value))], structured)
+    if explicit := explicit_result(value):
+        return explicit
+    data, structured = encode(value), value if isinstance(value, dict) else {"result": value}
+    is_deep = deeper_than(DEEPEST_STRUCTURE, data)
+    return Result([text_block(data.decode())], None if is_deep else structured)
 
 
 def _dumped(value: Any) -> Any:

@@ -14,7 +14,7 @@ from openapi_mcp.primitives.handlers import invoke, plain
 from openapi_mcp.primitives.result import is_block, resource_contents, text_block
 from openapi_mcp.primitives.signature import Signature
 from openapi_mcp.rules import Labels
-from openapi_mcp.schemas.keywords import alternatives
+from openapi_mcp.schemas.keywords import alternatives, resolved
 
 type Completions = Mapping[str, Iterable[str] | Callable[..., Any]]
 """For each argument, its values, or a function of what was typed and the other arguments."""
@@ -33,11 +33,12 @@ class _Readable:
     ) -> None:
         self._signature = signature = Signature(function)
         self.description = signature.description if description is None else description
-        self._fields = signature.schema["properties"]
+        definitions, fields = signature.schema.get("$defs", {}), signature.schema["properties"]
+        self._fields = {name: resolved(field, definitions) for name, field in fields.items()}
         self._required = signature.schema.get("required", [])
         self.completions: dict[str, Any] = {}
         for name, field in self._fields.items():
-            plain_forms = alternatives(field, signature.schema.get("$defs", {}))
+            plain_forms = alternatives(field, definitions)
             if values := [str(value) for one in plain_forms for value in one.get("enum", ())]:
                 self.completions[name] = values
         for name, source in (complete or {}).items():

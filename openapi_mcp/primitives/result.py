@@ -5,6 +5,9 @@ lazy from base64 import b64encode
 
 from msgspec import Struct
 
+DEEPEST_STRUCTURE = 120
+"""A client loses a whole message that its parser finds too deep: 200 in pydantic, 128 in serde."""
+
 type Block = dict[str, Any]
 
 type Outcome = Literal["ok", "error", "unknown", "not_done", "invalid"]

@@ -29,9 +29,9 @@ class Signature:
             hints = typing.get_type_hints(function, include_extras=True)
             self._model = self._arguments_model(hints)
             self.schema = untitled(self._model.model_json_schema(schema_generator=_Strict))
+            self.returns = _unaliased(hints.get("return", Any))
         except NO_SCHEMA as error:
             raise self.unfit(error) from error
-        self.returns = hints.get("return", Any)
         for documented in docstring.params:
             if documented.description and documented.arg_name in self.schema["properties"]:
                 field = self.schema["properties"][documented.arg_name]
@@ -61,7 +61,7 @@ class Signature:
             hint = hints.get(name, Any)
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"{parameter} cannot be given by name")
-            if hint is Context or Context in typing.get_args(hint):
+            if _is_context(hint):
                 self._context_names.append(name)
                 continue
             # Slots of our own, since a model cannot have fields called `schema`, `json` or `_x`.
@@ -73,6 +73,16 @@ class Signature:
             "Arguments", __config__=pydantic.ConfigDict(extra="forbid"), **fields
         )
         return model
+
+
+def _unaliased(hint: Any) -> Any:
+    """What a `type` statement's name stands for."""
+    return _unaliased(hint.__value__) if isinstance(hint, typing.TypeAliasType) else hint
+
+
+def _is_context(hint: Any) -> bool:
+    hint = _unaliased(hint)
+    return hint is Context or Context in map(_unaliased, typing.get_args(hint))
 
 
 class _Strict(GenerateJsonSchema):

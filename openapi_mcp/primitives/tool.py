@@ -1,14 +1,14 @@
 """The one kind of tool, whether an API operation or a Python function stands behind it."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 lazy import jsonschema_rs
 
 from openapi_mcp.errors import RegistrationError
-from openapi_mcp.jsontext import decode, encode
+from openapi_mcp.jsontext import decode, encode, thawed
 from openapi_mcp.primitives.context import Context
 from openapi_mcp.primitives.result import Result
 from openapi_mcp.rules import Effect, Labels
@@ -45,18 +45,18 @@ class Tool:
         self,
         name: str,
         description: str,
-        input_schema: Schema,
+        input_schema: Mapping[str, Any],
         handler: Callable[..., Any],
         *,
-        output_schema: Schema | None = None,
+        output_schema: Mapping[str, Any] | None = None,
         effect: Effect | None = None,
         tags: Iterable[str] = (),
     ) -> None:
         self.name = name
         self.description = description
-        self.input_schema = input_schema
+        self.input_schema: Schema = thawed(input_schema)
         self.handler = handler
-        self.output_schema = output_schema
+        self.output_schema: Schema | None = thawed(output_schema)
         if effect is not None and effect not in _HINTS:
             raise self.unfit(f"effect must be one of {', '.join(_HINTS)}")
         self.labels = Labels(name, "tool", effect or "write", tags=tuple(tags))

@@ -13,7 +13,13 @@ from openapi_mcp.catalogue import Operation
 from openapi_mcp.jsontext import UNREADABLE, decode, deeper_than, encode
 from openapi_mcp.media import charset_of, essence, kind_of
 from openapi_mcp.network import public_form
-from openapi_mcp.primitives.result import Block, Result, resource_contents, text_block
+from openapi_mcp.primitives.result import (
+    DEEPEST_STRUCTURE,
+    Block,
+    Result,
+    resource_contents,
+    text_block,
+)
 from openapi_mcp.upstream.files import Folder
 from openapi_mcp.upstream.masking import MASK, masked
 from openapi_mcp.upstream.messages import Request, Response
@@ -26,8 +32,6 @@ type Facts = dict[str, Any]
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _LARGEST_BLOCK_BESIDE_FOLDER = 750_000
-_DEEPEST_STRUCTURE = 120
-"""A client loses a whole message that its parser finds too deep: 200 in pydantic, 128 in serde."""
 _FACT_HEADERS = {
     "location": "location",
     "etag": "etag",
@@ -71,7 +75,7 @@ class ResultReader:
             facts = {"status": status, **facts}
         if data and status < 300 and (arguments.get("_select") or self._budget):
             data = self._narrowed(data, arguments.get("_select", ""), facts)
-        if deeper_than(_DEEPEST_STRUCTURE, data):
+        if deeper_than(DEEPEST_STRUCTURE, data):
             body, data = data, b""
         if data:
             result = _json_result(data, _clean(facts, request))
