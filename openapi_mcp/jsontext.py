@@ -1,5 +1,6 @@
 """JSON in and out with every number exact."""
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -10,6 +11,9 @@ _LARGEST_EXPONENT = 4000  # 1e999999999 is short to write and slow to compute wi
 _EXACT_FLOATS_END = 2.0**53
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_MARKS = bytes(range(256)).translate(None, b'{}[]"')
+_SAMPLE_SIZE = 256
+_NO_SPACING = re.compile(rb'(?:[^\s"]++|"(?:[^"\\]++|\\.?)*+"?)*+')
+_checked = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def number(text: str) -> float | Decimal:
@@ -33,6 +37,20 @@ UNREADABLE = (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError)
 
 def dumps(value: Any) -> str:
     return encode(value).decode()
+
+
+def compact(data: bytes) -> bytes:
+    """JSON on one line, with no number touched. Raises what `decode` raises.
+
+    Checking takes half as long as rewriting, so a long text that begins without spacing is only
+    checked: its writer is unlikely to add any later, and a stray space does no harm.
+    """
+    if len(data) > 16 * _SAMPLE_SIZE and _NO_SPACING.fullmatch(data, 0, _SAMPLE_SIZE):
+        data = data.rstrip(b" \t\r\n")
+        if b"\n" not in data and b"\r" not in data:
+            _checked(data)
+            return data
+    return msgspec.json.format(data, indent=-1)
 
 
 def thawed(value: Any) -> Any:

@@ -46,6 +46,29 @@ async def test_json_is_whole_in_both_forms(result_for, body, structured):
 
 
 @pytest.mark.parametrize(
+    "written",
+    [
+        json.dumps(ITEMS),
+        json.dumps(ITEMS, indent="\t"),
+        json.dumps(ITEMS, separators=(",", ":")) + "\r\n",
+        json.dumps(ITEMS, separators=(",", ":"))[:-1] + "\n]",
+        json.dumps(ITEMS, separators=(",", ":"))[:-1] + "\r]",
+    ],
+    ids=["spaced", "indented", "a last line end", "a late newline", "a late return"],
+)
+async def test_long_json_loses_its_spacing(result_for, written):
+    result = await result_for(reply(written.encode()))
+    assert text_of(result) == json.dumps({"result": ITEMS}, separators=(",", ":"))
+
+
+@pytest.mark.parametrize("end", ["", ",]", "]]", ",NaN]", ",01]", ',"\\x"]', ',"\t"]', '],"id":2'])
+async def test_long_json_that_goes_wrong_late_is_text(result_for, end):
+    written = json.dumps(ITEMS, separators=(",", ":"))[:-1] + end
+    result = await result_for(reply(written.encode()))
+    assert text_of(result) == written and "structuredContent" not in result
+
+
+@pytest.mark.parametrize(
     ("media", "body", "kind"),
     [
         ("image/webp", b"\x00\xff", "image"),

@@ -19,6 +19,7 @@ lazy from openapi_mcp.transports.loops import BlockingSource, run_loop
 
 _PIPE_SIZE = 1024 * 1024
 _READ_SIZE = 64 * 1024
+_LARGE_MESSAGE = 16 * 1024
 _QUIET_SECONDS = 0.3
 
 
@@ -125,6 +126,8 @@ class StdioServer:
         if self._loop and not self._unwritten:
             self._loop.call_soon(self._flush)
         self._unwritten.append(data)
+        if len(data) > _LARGE_MESSAGE:  # the client can read it while the next is made
+            self._flush()
 
     def _flush(self) -> None:
         if self._unwritten:

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from openapi_mcp.catalogue import Operation
-from openapi_mcp.jsontext import UNREADABLE, decode, deeper_than, encode
+from openapi_mcp.jsontext import UNREADABLE, compact, decode, deeper_than, encode
 from openapi_mcp.media import charset_of, essence, kind_of
 from openapi_mcp.network import public_form
 from openapi_mcp.primitives.result import (
@@ -160,7 +160,7 @@ def _json_in(body: bytes, media_type: str, response: Response, facts: Facts) -> 
     kind = kind_of(media_type) if media_type else "json"
     try:
         if kind == "json":
-            data = msgspec.json.format(body.removeprefix(b"\xef\xbb\xbf"), indent=-1)
+            data = compact(body.removeprefix(b"\xef\xbb\xbf"))
         elif kind in ("events", "lines"):
             ending = response.ending
             facts["stream"] = f"cut short: {ending}" if ending else "complete"
@@ -214,7 +214,9 @@ def _legible(value: Any) -> Any:
 
 
 def _wrapped(data: bytes, facts: bytes) -> bytes:
-    if data[0] != ord("{") or (b'"_response"' in data and "_response" in _top_level(data)):
+    # From the right, the search skips ahead by the underscore; from the left, by every quote.
+    may_clash = data.rfind(b'_response"') >= 0
+    if data[0] != ord("{") or (may_clash and "_response" in _top_level(data)):
         return b'{"result":%s%s}' % (data, b',"_response":' + facts if facts else b"")
     if not facts:
         return data
