@@ -79,6 +79,9 @@ def _settle_memory() -> None:
     gc.freeze()
     gc.set_threshold(5_000, 10, 10)
     gc.enable()
+    # glibc keeps twice the largest block that was freed. Without one, it would give memory back
+    # after each large answer and fault it in again for the next.
+    bytes(4 << 20)
 
 
 def _announce(assembly: Assembly, where: str) -> None:
