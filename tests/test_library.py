@@ -324,3 +324,11 @@ def test_a_missing_extra_is_named(module, use, extra):
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     last = ended.stderr.splitlines()[-1]
     assert "ConfigError" in last and f"pip install '.[{extra}]'" in last
+
+
+async def test_a_deep_value_that_a_schema_promises_stays_structured():
+    value = json.loads('{"a":' * 150 + "1" + "}" * 150)
+    server = Server(tools=[Tool("deep", "Deep", obj(), lambda _: value, output_schema=obj())])
+    async with mcp.Client(server.connect()) as client:
+        result = await client.call_tool("deep", {})
+    assert not result.is_error and result.structured_content == value

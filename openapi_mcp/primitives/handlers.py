@@ -62,7 +62,8 @@ def explicit_result(value: Any) -> Result | None:
     return None
 
 
-def result_of(value: Any) -> Result:
+def result_of(value: Any, *, has_schema: bool = False) -> Result:
+    """Clients demand structured content of a tool that has an output schema, however deep."""
     if isinstance(value, bytes):
         held = resource_contents("result:bytes", value, "application/octet-stream")
         return Result([{"type": "resource", "resource": held}])
@@ -72,8 +73,8 @@ def result_of(value: Any) -> Result:
     if explicit := explicit_result(value):
         return explicit
     data, structured = encode(value), value if isinstance(value, dict) else {"result": value}
-    is_deep = deeper_than(DEEPEST_STRUCTURE, data)
-    return Result([text_block(data.decode())], None if is_deep else structured)
+    text_only = not has_schema and deeper_than(DEEPEST_STRUCTURE, data)
+    return Result([text_block(data.decode())], None if text_only else structured)
 
 
 def _dumped(value: Any) -> Any:

@@ -151,7 +151,8 @@ class Tool:
         return result
 
     async def handle(self, arguments: dict[str, Any], context: Context) -> Result:
-        return result_of(await invoke(self.handler, context, arguments))
+        value = await invoke(self.handler, context, arguments)
+        return result_of(value, has_schema=bool(self.output_schema))
 
 
 def hints_for(effect: Effect) -> dict[str, bool]:
