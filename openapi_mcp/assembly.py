@@ -3,8 +3,8 @@
 import os
 from collections import Counter
 from functools import cached_property
+from time import sleep
 lazy from threading import Thread
-lazy from time import sleep
 
 from msgspec.structs import replace
 

@@ -83,8 +83,8 @@ def resolve_servers(
 
 def own_options(given: Mapping[str, Any], prefixes: Collection[str] = ()) -> Options:
     """Flags or keywords in the config file's shape. `PREFIX=VALUE` goes to that document."""
-    options = {name: one for name, one in thawed(given).items() if one is not None}
-    options.pop("config", None)
+    given = thawed(given)
+    options = {name: one for name, one in given.items() if one is not None and name != "config"}
     apis = _documents(_listed(options.pop("spec", [])), options)
     for name in options.keys() & ApiSettings.__struct_encode_fields__:
         if isinstance(options[name], dict):

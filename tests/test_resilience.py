@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from openapi_mcp import Caller, Refusal, Server
+from openapi_mcp import Caller, Refusal
 from tests.support import call, free_port, read_and_write, reply, text_of, web
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
@@ -66,10 +66,9 @@ async def test_each_fault_is_named_and_the_next_call_works(either, api, fault):
     ],
     ids=["one frame", "two frames", "a bomb", "garbled"],
 )
-async def test_zstd_is_asked_for_and_held_to_the_limit(api, body, said):
+async def test_zstd_is_asked_for_and_held_to_the_limit(make, api, body, said):
     api.replies(reply(body, Content_Encoding="zstd"))
-    async with Server.from_openapi(read_and_write(), base_url=api.url, limits=LIMITS) as server:
-        assert said in text_of(await server.call_tool("read"))
+    assert said in text_of(await make(read_and_write(), limits=LIMITS).call_tool("read"))
     assert "zstd" in api.seen[0].headers["accept-encoding"]
 
 
