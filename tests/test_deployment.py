@@ -1,14 +1,17 @@
 """Workers, signals, reloading, and the example deployment on real Redis and nginx."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -44,6 +47,27 @@ def test_sigterm_finishes_the_calls_in_flight(api):
         eventually(lambda: api.seen)
         process.terminate()
         assert not answer.result().json()["result"]["isError"] and process.wait(20) == 0
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_serves_a_caller_who_has_connected_but_not_yet_asked(api, workers):
+    def refuses():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) != 0
+
+    port = free_port()
+    with (
+        serving(PETS, "--base-url", api.url, "--workers", workers, port=port) as process,
+        closing(HTTPConnection("127.0.0.1", port, timeout=20)) as early,
+    ):
+        httpx.post(process.url, json=call("listPets")).raise_for_status()
+        early.connect()
+        process.terminate()
+        eventually(refuses)
+        body = json.dumps(call("deletePet", {"pet_id": 1}))
+        early.request("POST", "/mcp", body, {"Content-Type": "application/json"})
+        assert not json.load(early.getresponse())["result"]["isError"]
+        assert process.wait(20) == 0
 
 
 def test_workers_share_metrics_and_one_that_dies_is_replaced(api):

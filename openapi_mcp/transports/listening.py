@@ -1,5 +1,6 @@
 """A socket, uvicorn on it, and workers."""
 
+import asyncio
 import errno
 import os
 import signal
@@ -23,6 +24,7 @@ _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _IDLE_SECONDS = 75
 """Longer than the proxies in front keep a connection, so that they are the ones to close it."""
 _SPARE_SECONDS = 5
+_LAST_REQUEST_SECONDS = 1
 
 
 def bound(host: str, port: int) -> socket.socket:
@@ -58,13 +60,8 @@ def serve(
         backlog=4096,
     )
 
-    class Graceful(uvicorn.Server):
-        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            stopping()
-            await super().shutdown(sockets)
-
     def work() -> None:
-        server = Graceful(config)
+        server = _Graceful(config, stopping)
         for number in _STOP_SIGNALS:  # uvicorn raises the signal again once it has stopped
             with suppress(ValueError):
                 signal.signal(number, lambda *_: setattr(server, "should_exit", True))
@@ -75,6 +72,39 @@ def serve(
         work()
     else:
         _supervise(work, settings.workers, listener)
+
+
+class _Graceful(uvicorn.Server):
+    """Serves whoever has connected. uvicorn resets those whose request it has not yet read."""
+
+    def __init__(self, config: uvicorn.Config, stopping: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping()
+        queued = self._stop_listening(*sockets or ())
+        for connection in queued:
+            await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection)
+        if queued or self.server_state.connections:
+            self.config.timeout_lame_duck = _LAST_REQUEST_SECONDS
+        await super().shutdown()
+
+    def _stop_listening(self, listener: socket.socket) -> list[socket.socket]:
+        """Gives the connections in the port's queue, which closing it would reset."""
+        queued = []
+        with listener.dup() as last, suppress(OSError):  # BlockingIOError ends the queue
+            for server in self.servers:
+                server.close()
+            listener.close()
+            last.setblocking(False)
+            for _ in range(self.config.backlog):
+                queued.append(last.accept()[0])
+        return queued
+
+    def _protocol(self) -> asyncio.Protocol:
+        make: Callable[..., asyncio.Protocol] = self.config.http_protocol_class
+        return make(self.config, self.server_state, self.lifespan.state)
 
 
 def _supervise(work: Callable[[], None], count: int, listener: socket.socket) -> None:
