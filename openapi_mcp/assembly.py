@@ -1,6 +1,7 @@
 """The working parts of one server, put together from its settings."""
 
 import os
+import re
 from collections import Counter
 from functools import cached_property
 from time import sleep
@@ -179,8 +180,8 @@ def _addressed(options: ApiSettings, source: Source) -> ApiSettings:
 
 def _about(settings: Settings, catalogues: list[Catalogue]) -> About:
     only = catalogues[0] if len(catalogues) == 1 else Catalogue(title="apis" * bool(catalogues))
-    slug = ""
-    for word in words(only.title.lower().encode("ascii", "ignore").decode()):
+    slug, title = "", re.sub(r"['\u2019]s\b", "", only.title.lower())
+    for word in words(title.encode("ascii", "ignore").decode()):
         if word not in _IDLE_WORDS and (slug or not word.isdigit()):
             if slug and (word.isdigit() or len(slug) + len(word) >= _LONGEST_NAME):
                 break

@@ -237,3 +237,8 @@ async def test_a_deep_value_in_a_schema_costs_no_client_its_tools(make, tmp_path
     codes = [one.code for one in server.assembly.apis[0].catalogue.diagnostics]
     assert codes == ["invalid-schema"] * (depth > 32)
     assert not (await server.call_tool("run"))["isError"]
+
+
+@pytest.mark.parametrize("title", ["Acme's API", "Acme\u2019s REST API", "Acme API v2"])
+def test_the_servers_name_comes_from_the_title(title):
+    assert Server.from_openapi(single() | {"info": {"title": title, "version": "1"}}).name == "acme"
